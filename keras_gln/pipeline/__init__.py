@@ -1,0 +1,1 @@
+"""From files and pictures to a model, and back."""

@@ -1,0 +1,44 @@
+"""One way in for presets and for users' own `.keras` files."""
+
+from pathlib import Path
+
+import keras
+
+from keras_gln.errors import InputError, first_line
+from keras_gln.geometry import FACE_SIZE, SCALES, input_size
+from keras_gln.presets.cards import cards
+
+
+def load(model: str | Path) -> keras.Model:
+    """Load a preset by name, or a `.keras` file, as a plain uncompiled Keras model."""
+    path = model_path(model)
+    try:
+        return keras.saving.load_model(path.absolute(), compile=False)
+    except Exception as error:  # a damaged archive can fail in zipfile, JSON, HDF5 or any layer
+        raise InputError(
+            f"{path}: not a model that Keras can load ({first_line(error)})"
+        ) from error
+
+
+def model_path(model: str | Path) -> Path:
+    presets = cards()
+    if isinstance(model, str) and model in presets:
+        return presets[model].model_path
+    if not Path(model).is_file():
+        raise InputError(
+            f"{model}: no such preset or model file; the presets are {', '.join(presets)}"
+        )
+    return Path(model)
+
+
+def model_scale(model: keras.Model) -> int:
+    """The scale of a face model. Any other model is refused."""
+    shapes = getattr(model, "input_shape", None), getattr(model, "output_shape", None)
+    for scale in SCALES:
+        size = input_size(scale)
+        if shapes == ((None, size, size, 1), (None, FACE_SIZE, FACE_SIZE, 1)):
+            return scale
+    raise InputError(
+        f"the model {model.name} maps {shapes[0]} to {shapes[1]}, but a face model maps "
+        "(None, 32, 32, 1) or (None, 16, 16, 1) to (None, 128, 128, 1)"
+    )
