@@ -1,0 +1,1 @@
+"""Metrics, the quality benchmark and the speed benchmark."""

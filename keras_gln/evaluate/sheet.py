@@ -1,0 +1,31 @@
+"""Faces side by side, for the eye to judge."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from keras_gln.geometry import FACE_SIZE
+from keras_gln.pipeline.files import whole_file
+
+SHEET_FACES = 8
+LABEL_HEIGHT = 22
+CELL = FACE_SIZE + 2
+
+
+def write_sheet(rows: Mapping[str, Sequence[np.ndarray]], path: Path) -> None:
+    """Write one labelled row of 8-bit faces for each entry."""
+    row_height = LABEL_HEIGHT + CELL
+    sheet = Image.new("L", (CELL * SHEET_FACES, row_height * len(rows)), "white")
+    for row, (label, faces) in enumerate(rows.items()):
+        ImageDraw.Draw(sheet).text((2, row * row_height + 3), label, "black", font_size=14)
+        for column, face in enumerate(faces):
+            sheet.paste(Image.fromarray(face), (column * CELL + 1, row * row_height + LABEL_HEIGHT))
+    with whole_file(path) as partial:
+        sheet.save(partial)
+
+
+def spread(count: int) -> list[int]:
+    """Indices for one row, evenly spaced over `count` items."""
+    return np.linspace(0, count - 1, min(count, SHEET_FACES)).astype(int).tolist()
