@@ -1,0 +1,99 @@
+"""Times models beside the baseline: GLN8 as published, float32, in a `tf.function`, batch 16."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor, wait
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+import psutil
+import tensorflow as tf
+
+from keras_gln.geometry import input_size
+from keras_gln.hardware import has_bfloat16
+from keras_gln.models.paper import gln
+from keras_gln.pipeline.engine import BATCH_SIZE, LocalEngine
+from keras_gln.presets.loading import load, model_scale
+from keras_gln.quiet import import_tensorflow_quietly
+
+ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Speed:
+    model: str
+    precision: str
+    faces_per_second: float
+    times_baseline: float
+    latency_ms: float  # for one face
+    peak_mb: float  # of a new process that loads the model and upscales one batch
+
+
+def noise(faces: int, scale: int, channels: int = 1) -> np.ndarray:
+    size = input_size(scale)
+    return np.random.default_rng(0).random((faces, size, size, channels), np.float32)
+
+
+def time_in_turn(calls: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, float]:
+    """The median seconds of each call, given about `seconds` each. Taking turns evens out noise."""
+    durations: dict[str, list[float]] = {name: [] for name in calls}
+    for call in calls.values():
+        call()
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            end = time.perf_counter() + seconds / ROUNDS
+            while (start := time.perf_counter()) < end or not durations[name]:
+                call()
+                durations[name].append(time.perf_counter() - start)
+    return {name: statistics.median(values) for name, values in durations.items()}
+
+
+def measure(name: str, seconds: float) -> list[Speed]:
+    """The baseline, then the model in float32 and, if `upscale` would pick it, in bfloat16."""
+    model = load(name)
+    scale = model_scale(model)
+    runners = {"baseline": tf.function(gln(scale)), "float32": LocalEngine(model, bfloat16=False)}
+    if has_bfloat16():
+        runners["bfloat16"] = LocalEngine(model)
+    batch, one = (
+        time_in_turn(
+            {key: partial(run, noise(faces, scale)) for key, run in runners.items()}, seconds
+        )
+        for faces in (BATCH_SIZE, 1)
+    )
+    return [
+        Speed(
+            model=f"GLN8 x{scale} (baseline)" if key == "baseline" else name,
+            precision="float32" if key == "baseline" else key,
+            faces_per_second=BATCH_SIZE / batch[key],
+            times_baseline=batch["baseline"] / batch[key],
+            latency_ms=1000 * one[key],
+            peak_mb=_peak_mb(f"paper-x{scale}" if key == "baseline" else name, key == "bfloat16"),
+        )
+        for key in runners
+    ]
+
+
+def new_process() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, get_context("spawn"), initializer=import_tensorflow_quietly)
+
+
+def _peak_mb(name: str, bfloat16: bool) -> float:
+    # Sampled from outside, because the kernel's own peak for a child starts at its parent's.
+    with new_process() as process:
+        child = psutil.Process(process.submit(os.getpid).result())
+        work = process.submit(_run_one_batch, name, bfloat16)
+        peak = 0
+        while not wait([work], timeout=0.005).done:
+            peak = max(peak, child.memory_info().rss)
+        work.result()
+        return peak / 1e6
+
+
+def _run_one_batch(name: str, bfloat16: bool) -> None:
+    engine = LocalEngine(load(name), bfloat16)
+    engine(noise(BATCH_SIZE, engine.scale))

@@ -1,0 +1,116 @@
+"""Keeps the newest working version of each model under a root folder loaded."""
+
+import gc
+import logging
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
+from tensorflow_serving.apis.model_pb2 import ModelSpec
+
+from keras_gln.errors import ServerError, first_line
+from keras_gln.serve.layout import model_folders, versions
+from keras_gln.serve.servable import Servable
+
+logger = logging.getLogger(__name__)
+
+Fingerprint = frozenset[tuple[Path, int, int]]
+
+
+@dataclass(frozen=True)
+class _Model:
+    """Replaced whole and never changed, so that requests read it without a lock."""
+
+    version: int | None = None
+    servable: Servable | None = None
+    seen: dict[int, str] = field(default_factory=dict)  # each version's load error, or ""
+
+
+class Repository:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._models: dict[str, _Model] = {}
+        self._broken: dict[Path, Fingerprint] = {}
+
+    @property
+    def loaded(self) -> dict[str, int]:
+        return {
+            name: model.version for name, model in self._models.items() if model.version is not None
+        }
+
+    def find(self, spec: ModelSpec) -> tuple[int, Servable]:
+        if not spec.name:
+            raise ServerError("ModelSpec has no name specified.", "INVALID_ARGUMENT")
+        if spec.HasField("version_label"):
+            raise ServerError(
+                f"Unrecognized servable version label: {spec.version_label}", "INVALID_ARGUMENT"
+            )
+        model = self._models.get(spec.name, _Model())
+        wanted = spec.version.value if spec.HasField("version") else model.version
+        if model.servable is None or wanted is None or wanted != model.version:
+            which = (
+                f"Specific({spec.name}, {wanted})"
+                if spec.HasField("version")
+                else f"Latest({spec.name})"
+            )
+            raise ServerError(f"Servable not found for request: {which}", "NOT_FOUND")
+        return wanted, model.servable
+
+    def statuses(self, spec: ModelSpec) -> list[ModelVersionStatus]:
+        model = self._models.get(spec.name, _Model())
+        specific = spec.HasField("version")
+        statuses = [
+            ModelVersionStatus(
+                version=version,
+                state="AVAILABLE" if version == model.version else "END",
+                status={"error_code": "UNKNOWN" if error else "OK", "error_message": error},
+            )
+            for version, error in sorted(model.seen.items(), reverse=True)
+            if not specific or version == spec.version.value
+        ]
+        if not statuses:
+            which = f"version {spec.version.value}" if specific else "any versions"
+            raise ServerError(f"Could not find {which} of model {spec.name}", "NOT_FOUND")
+        return statuses
+
+    def refresh(self) -> None:
+        """Catch up with the folder. A new version takes over once it has loaded and warmed up."""
+        before = self.loaded
+        for name in sorted(
+            {folder.name for folder in model_folders(self._root)} | set(self._models)
+        ):
+            self._models = self._models | {
+                name: self._refreshed(name, self._models.get(name, _Model()))
+            }
+        if self.loaded != before:
+            gc.collect()  # a retired graph is a large cycle, and would linger
+
+    def _refreshed(self, name: str, model: _Model) -> _Model:
+        on_disk = versions(self._root / name)
+        for version, folder in on_disk.items():
+            if version == model.version:
+                return model
+            fingerprint = _fingerprint(folder)
+            if self._broken.get(folder) == fingerprint:
+                continue
+            try:
+                servable = Servable(folder)
+            except (
+                Exception
+            ) as error:  # whatever is wrong with a version, the server must outlive it
+                logger.warning("%s does not load: %s", folder, first_line(error))
+                self._broken[folder] = fingerprint
+                model = replace(model, seen=model.seen | {version: first_line(error)})
+            else:
+                logger.info("serving %s version %d", name, version)
+                return _Model(version, servable, model.seen | {version: ""})
+        # With only broken versions left, the one in memory is still the best there is.
+        return model if on_disk else _Model(seen=model.seen)
+
+
+def _fingerprint(folder: Path) -> Fingerprint:
+    """Changes while a version is being copied in, so that it gets another try."""
+    statuses = {path: path.lstat() for path in folder.rglob("*")}
+    return frozenset(
+        (path, status.st_size, status.st_mtime_ns) for path, status in statuses.items()
+    )

@@ -1,0 +1,45 @@
+# From the repository root:
+#   gln export
+#   docker compose -f serving/compose.yaml --profile cpu up     (or --profile gpu)
+name: keras-gln
+
+x-server: &server
+  # The image's entry point already opens gRPC on 8500 and REST on 8501.
+  command:
+    - --model_config_file=/config/models.config
+    - --model_config_file_poll_wait_seconds=30
+    - --monitoring_config_file=/config/monitoring.config
+    - --enable_grpc_healthcheck_service=true
+    - --enable_profiler=false
+    # Retries are a minute apart, and would hold up the good version that follows a broken one.
+    - --max_num_load_retries=0
+    # Read batching.config before turning this on.
+    # - --enable_batching=true
+    # - --batching_parameters_file=/config/batching.config
+  ports:
+    # The server has no authentication, not even for reloading its configuration.
+    - 127.0.0.1:8500:8500
+    - 127.0.0.1:8501:8501
+  volumes:
+    - ../savedmodels:/models:ro
+    - ./config:/config:ro
+  init: true
+  restart: unless-stopped
+
+services:
+  cpu:
+    <<: *server
+    profiles: [cpu]
+    image: tensorflow/serving:2.20.0
+
+  gpu:
+    <<: *server
+    profiles: [gpu]
+    image: tensorflow/serving:2.20.0-gpu
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - driver: nvidia
+              count: 1
+              capabilities: [gpu]
