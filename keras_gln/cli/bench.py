@@ -1,0 +1,66 @@
+"""Time models beside the paper's network, in this process and over gRPC."""
+
+import argparse
+
+from keras_gln.cli.options import positive
+from keras_gln.cli.terminal import print_table
+from keras_gln.presets.cards import DEFAULT_PRESETS
+from keras_gln.quiet import import_tensorflow_quietly
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "models",
+        nargs="*",
+        metavar="NAME|PATH",
+        help=f"default: {' '.join(DEFAULT_PRESETS.values())}",
+    )
+    add("--seconds", type=positive(float), default=2, help="for each figure; default: %(default)s")
+    add("--only", choices=["local", "grpc"], help="default: both")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import_tensorflow_quietly()
+    for model in arguments.models or DEFAULT_PRESETS.values():
+        if arguments.only != "grpc":
+            _print_local(model, arguments.seconds)
+        if arguments.only != "local":
+            _print_served(model, arguments.seconds)
+    return 0
+
+
+def _print_local(model: str, seconds: float) -> None:
+    from keras_gln.evaluate.speed import measure
+
+    speeds = measure(model, seconds)
+    print(f"{model} in this process; upscaling uses {speeds[-1].precision} on this CPU\n")
+    print_table(
+        {
+            "model": speed.model,
+            "precision": speed.precision,
+            "faces/s": f"{speed.faces_per_second:.1f}",
+            "times GLN8": f"{speed.times_baseline:.1f}",
+            "one face, ms": f"{speed.latency_ms:.1f}",
+            "peak memory, MB": f"{speed.peak_mb:.0f}",
+        }
+        for speed in speeds
+    )
+
+
+def _print_served(model: str, seconds: float) -> None:
+    from keras_gln.evaluate.serving_speed import measure_served
+
+    speeds = measure_served(model, seconds)
+    print(f"{model} over gRPC, with the clients and the embedded server on this machine\n")
+    print_table(
+        {
+            "faces a call": str(speed.batch_size),
+            "clients": str(speed.clients),
+            "faces/s": f"{speed.faces_per_second:.1f}",
+            "of in-process": f"{speed.share_of_local:.0%}",
+            "p50, ms": f"{speed.p50_ms:.1f}",
+            "p99, ms": f"{speed.p99_ms:.1f}",
+        }
+        for speed in speeds
+    )

@@ -1,0 +1,68 @@
+"""Train a network on a folder of faces."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+
+from keras_gln.cli.options import add_scale, below, positive
+from keras_gln.quiet import import_tensorflow_quietly
+from keras_gln.train.settings import Settings
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_scale(parser)
+    add(
+        "--arch",
+        metavar="NAME",
+        help="paper (GLN8, the default), face, gln4, gln6, gn-only or ln-only",
+    )
+    add(
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="default: $KERAS_GLN_DATA, or else LFW, downloaded once",
+    )
+    add("--out", type=Path, metavar="DIR", help="default: runs/NETWORK")
+    add(
+        "--steps", type=positive(int), metavar="N", help="default: 10000, unless --minutes is given"
+    )
+    add(
+        "--minutes", type=positive(float), metavar="M", help="fit the whole schedule into this time"
+    )
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("--init", metavar="NAME|PATH", help="fine-tune this preset or .keras file")
+    start(
+        "--transfer",
+        metavar="NAME|PATH",
+        help="start --arch from the weights of a model of another scale",
+    )
+    add(
+        "--recipe",
+        default=Settings.recipe,
+        metavar="NAME",
+        help="fast (the default), adam or paper",
+    )
+    add(
+        "--camera",
+        metavar="NAME",
+        help="paper or realistic; default: what the network is meant for",
+    )
+    add("--learning-rate", type=positive(float), metavar="RATE", help="default: the recipe's")
+    add("--weight-decay", type=positive(float), metavar="RATE", help="decoupled; default: none")
+    add("--batch-size", type=positive(int), metavar="N", help="default: the recipe's")
+    add("--seed", type=below(2**31), default=Settings.seed, metavar="N")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import_tensorflow_quietly()
+    from keras_gln.train.run import fit
+
+    outcome = fit(
+        Settings(**{field.name: getattr(arguments, field.name) for field in fields(Settings)})
+    )
+    print(
+        f"{outcome.model_path}: {outcome.val_psnr:.2f} dB on validation faces, where bicubic has "
+        f"{outcome.bicubic_psnr:.2f} dB ({outcome.steps} steps, {outcome.minutes:.1f} minutes)"
+    )
+    return 0

@@ -1,0 +1,33 @@
+"""List the trained presets, with their cards."""
+
+import argparse
+
+from keras_gln.errors import InputError
+from keras_gln.presets.cards import Card, cards
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all of them")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    presets = cards()
+    for name in arguments.names:
+        if name not in presets:
+            raise InputError(f"{name}: no such preset; the presets are {', '.join(presets)}")
+    print("\n\n".join(_describe(presets[name]) for name in arguments.names or presets))
+    return 0
+
+
+def _describe(card: Card) -> str:
+    facts = {
+        "size": f"{card.parameters:,} parameters, {card.model_path.stat().st_size / 1e6:.1f} MB",
+        "PSNR, dB": ", ".join(f"{condition} {score:.2f}" for condition, score in card.psnr.items()),
+        "SSIM": ", ".join(f"{condition} {score:.3f}" for condition, score in card.ssim.items()),
+        "data": card.data,
+        "training": card.training,
+        "command": card.command,
+    }
+    return "\n".join(
+        [f"{card.name}: {card.summary}", *(f"  {key:10}{fact}" for key, fact in facts.items())]
+    )

@@ -1,0 +1,36 @@
+"""Argument types and options that several commands share."""
+
+import argparse
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from keras_gln.geometry import SCALES
+
+MODEL_ROOT = Path("savedmodels")
+
+Number = TypeVar("Number", int, float)
+
+
+def positive(kind: Callable[[str], Number]) -> Callable[[str], Number]:
+    def number(text: str) -> Number:
+        value = kind(text)
+        if not 0 < value < math.inf:
+            raise argparse.ArgumentTypeError(f"{text} is not a positive number")
+        return value
+
+    return number
+
+
+def below(limit: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not 0 <= int(text) < limit:
+            raise argparse.ArgumentTypeError(f"{text} is not from 0 to {limit - 1}")
+        return int(text)
+
+    return number
+
+
+def add_scale(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scale", type=int, choices=SCALES, help="default: the model's, or else 4")
