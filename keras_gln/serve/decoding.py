@@ -3,8 +3,12 @@
 import tensorflow as tf
 
 MAX_FILE_BYTES = 256 * 1024
+MAX_CHUNKS = 200
 
-PNG_START = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+PNG_START = PNG_SIGNATURE + b"\0\0\0\rIHDR"
+CRITICAL_CHUNKS = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
+CHUNK_FRAME = 12  # bytes of length, type and checksum
 JPEG_START = b"\xff\xd8\xff"
 # An EXIF orientation entry up to its value, in each byte order.
 ORIENTATION_ENTRIES = (b"\x01\x12\0\x03\0\0\0\x01\0", b"\x12\x01\x03\0\x01\0\0\0")
@@ -34,16 +38,44 @@ def decode(file: tf.Tensor, size: int) -> tf.Tensor:
     )
     pixels = tf.cond(
         is_png,
-        lambda: tf.io.decode_png(file, 3),
+        lambda: tf.io.decode_png(_critical_chunks(file), 3),
         # TensorFlow's default transform is faster, and several levels away from other decoders.
         lambda: tf.io.decode_jpeg(file, 3, dct_method="INTEGER_ACCURATE"),
     )
     return _upright(tf.reshape(pixels, (size, size, 3)), _orientation(file))
 
 
+def _integers(file: tf.Tensor, start: tf.Tensor | int, count: int) -> tf.Tensor:
+    piece = tf.strings.substr(file, start, 4 * count)
+    return tf.io.decode_raw(piece, tf.int32, little_endian=False, fixed_length=4 * count)
+
+
 def _png_sides(file: tf.Tensor) -> tf.Tensor:
-    width_and_height = tf.strings.substr(file, len(PNG_START), 8)
-    return tf.io.decode_raw(width_and_height, tf.int32, little_endian=False, fixed_length=8)[::-1]
+    return _integers(file, len(PNG_START), 2)[::-1]
+
+
+def _critical_chunks(png: tf.Tensor) -> tf.Tensor:
+    """The file without its compressed text, which the decoder would inflate a thousandfold."""
+
+    def copy_chunk(start: tf.Tensor, kept: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        length = _integers(png, start, 1)[0] + CHUNK_FRAME
+        length = checked(
+            length,
+            (length >= CHUNK_FRAME) & (start + length <= tf.strings.length(png)),
+            "a PNG file is cut short or damaged",
+        )
+        kind = tf.strings.substr(png, start + 4, 4)
+        is_critical = tf.reduce_any(kind == CRITICAL_CHUNKS)
+        chunk = tf.strings.substr(png, start, tf.where(is_critical, length, 0))
+        return start + length, kept + chunk, kind
+
+    _, kept, _ = tf.while_loop(
+        lambda start, kept, kind: tf.logical_not(kind == b"IEND"),
+        copy_chunk,
+        (len(PNG_SIGNATURE), PNG_SIGNATURE, b""),
+        maximum_iterations=MAX_CHUNKS,
+    )
+    return kept
 
 
 def _orientation(file: tf.Tensor) -> tf.Tensor:
