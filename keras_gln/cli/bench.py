@@ -2,27 +2,21 @@
 
 import argparse
 
-from keras_gln.cli.options import positive
+from keras_gln.cli.options import add_models, positive
 from keras_gln.cli.terminal import print_table
-from keras_gln.presets.cards import DEFAULT_PRESETS
 from keras_gln.quiet import import_tensorflow_quietly
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_models(parser)
     add = parser.add_argument
-    add(
-        "models",
-        nargs="*",
-        metavar="NAME|PATH",
-        help=f"default: {' '.join(DEFAULT_PRESETS.values())}",
-    )
     add("--seconds", type=positive(float), default=2, help="for each figure; default: %(default)s")
     add("--only", choices=["local", "grpc"], help="default: both")
 
 
 def run(arguments: argparse.Namespace) -> int:
     import_tensorflow_quietly()
-    for model in arguments.models or DEFAULT_PRESETS.values():
+    for model in arguments.models:
         if arguments.only != "grpc":
             _print_local(model, arguments.seconds)
         if arguments.only != "local":

@@ -3,21 +3,15 @@
 import argparse
 from pathlib import Path
 
-from keras_gln.cli.options import MODEL_ROOT
+from keras_gln.cli.options import MODEL_ROOT, add_models
 from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
-from keras_gln.presets.cards import DEFAULT_PRESETS
 from keras_gln.quiet import import_tensorflow_quietly
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_models(parser)
     add = parser.add_argument
-    add(
-        "models",
-        nargs="*",
-        metavar="NAME|PATH",
-        help=f"default: {' '.join(DEFAULT_PRESETS.values())}",
-    )
     add("-o", "--out", type=Path, default=MODEL_ROOT, metavar="DIR", help="default: %(default)s")
     add("--name", help="serve one model under this name; default: its own")
 
@@ -30,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     exported: dict[str, str] = {}
     status = 0
-    for model in arguments.models or DEFAULT_PRESETS.values():
+    for model in arguments.models:
         try:
             name = served_name(model) if arguments.name is None else arguments.name
             if name in exported:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from keras_gln.geometry import SCALES
+from keras_gln.presets.cards import DEFAULT_PRESETS
 
 MODEL_ROOT = Path("savedmodels")
 
@@ -30,6 +31,17 @@ def below(limit: int) -> Callable[[str], int]:
         return int(text)
 
     return number
+
+
+def add_models(parser: argparse.ArgumentParser) -> None:
+    presets = list(DEFAULT_PRESETS.values())
+    parser.add_argument(
+        "models",
+        nargs="*",
+        default=presets,
+        metavar="NAME|PATH",
+        help=f"default: {' '.join(presets)}",
+    )
 
 
 def add_scale(parser: argparse.ArgumentParser) -> None:
