@@ -66,7 +66,7 @@ def aligned_framing(portrait: Portrait, rng: np.random.Generator) -> np.ndarray:
 
 
 def varied_framing(portrait: Portrait, rng: np.random.Generator) -> np.ndarray:
-    """Heads as people crop, light and sharpen them, and parts of heads too large for one pass."""
+    """Heads as people crop, light and focus them, and parts of heads too large for one pass."""
     kind = rng.choice(["aligned", "loose", "wide", "part"], p=[0.58, 0.3, 0.06, 0.06])
     if kind == "aligned":
         face = aligned_framing(portrait, rng)
@@ -78,9 +78,11 @@ def varied_framing(portrait: Portrait, rng: np.random.Generator) -> np.ndarray:
     else:
         zoom = rng.uniform(0.55, 0.9)
         face = portrait.reframed(zoom, rng.uniform(-0.6, 0.6, 2) * (1 - zoom))
-    if rng.random() < 0.08:  # LFW is softer than today's cameras
-        sharpen = ImageFilter.UnsharpMask(1, int(rng.integers(40, 150)), threshold=0)
-        face = np.asarray(Image.fromarray(face).filter(sharpen))
+    focus = rng.random()
+    if focus < 0.05:  # LFW is softer than today's cameras
+        face = _filtered(face, ImageFilter.UnsharpMask(1, int(rng.integers(40, 150)), threshold=0))
+    elif focus < 0.11:  # a face that is out of focus should stay so
+        face = _filtered(face, ImageFilter.GaussianBlur(rng.uniform(0.8, 2.4)))
     if rng.random() < 0.4:
         gamma, gain, lift = rng.lognormal(0, 0.2), rng.uniform(0.55, 1.15), rng.uniform(-0.04, 0.15)
         face = to_8_bits(np.linspace(0, 1, 256) ** gamma * gain + lift)[face]
@@ -97,6 +99,10 @@ def _modest_grey(picture: Image.Image) -> Image.Image:
     if reduced.mode == "L":
         return reduced
     return to_picture(to_8_bits(luma(from_levels(np.asarray(reduced)))))
+
+
+def _filtered(face: np.ndarray, effect: ImageFilter.Filter) -> np.ndarray:
+    return np.asarray(Image.fromarray(face).filter(effect))
 
 
 def _maybe_flipped(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
