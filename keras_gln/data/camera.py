@@ -32,7 +32,7 @@ class Camera:
         noise: Standard deviation of sensor noise, in grey levels.
         jpeg_quality: From 1 to 100, or None for no compression.
         jpeg_offset: Where the picture starts in JPEG's block grid, as in a crop of a larger photo.
-        resolution: Below 1, the head has this share of the model's input size, and is enlarged.
+        resolution: Below 1, the picture was taken at this share of its size, and then enlarged.
     """
 
     blur: float = PAPER_BLUR

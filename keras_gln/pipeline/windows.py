@@ -14,21 +14,18 @@ MIN_OVERLAP = 0.25  # of a window
 class Windows:
     """The inputs that cover one head, with none of its pixels thrown away.
 
-    A small head is mirrored out to a square and enlarged to fill one window. A large one is
-    covered, at its own resolution, by overlapping windows.
+    They keep its own resolution, since a model does far worse on resampled pixels. A small head is
+    mirrored out to fill one window, and a large one is covered by several that overlap.
     """
 
     def __init__(self, head: np.ndarray, model_scale: int) -> None:
         self._model_scale = model_scale
         self._shape = head.shape[:2]
         size = input_size(model_scale)
-        side = min(size, max(self._shape))
-        missing = [max(0, side - length) for length in self._shape]
+        missing = [max(0, size - length) for length in self._shape]
         self._padding = [(pixels // 2, pixels - pixels // 2) for pixels in missing]
         canvas = np.pad(head, [*self._padding, (0, 0)], "symmetric")
         self._padded_shape = canvas.shape[:2]
-        if side < size:
-            canvas = resize_channels(canvas, size, size).clip(0, 1)
         self._corners = list(product(*(_starts(length, size) for length in canvas.shape[:2])))
         self.inputs = np.stack([canvas[y : y + size, x : x + size] for y, x in self._corners])
 

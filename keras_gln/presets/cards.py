@@ -7,7 +7,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent
 DEFAULT_PRESETS = {4: "face-x4", 8: "face-x8"}
-LARGEST_X8_HEAD = 16
+LARGEST_X8_HEAD = 20  # where the two cross on validation faces
 
 
 @dataclass(frozen=True)
