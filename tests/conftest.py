@@ -1,0 +1,84 @@
+"""Test faces are cut from scikit-image's public-domain `astronaut`, so no data set is needed."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+from skimage import data
+
+import keras_gln
+from keras_gln.cli import main
+from keras_gln.pipeline.engine import LocalEngine
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def portrait():
+    """A 250x250 colour picture, framed like LFW's."""
+    return Image.fromarray(data.astronaut()).resize((250, 250), box=(95, 0, 355, 260))
+
+
+@pytest.fixture(scope="session")
+def truth(portrait):
+    return portrait.crop((45, 45, 205, 205)).resize((128, 128))
+
+
+@pytest.fixture(scope="session")
+def small(truth):
+    return truth.resize((32, 32))
+
+
+@pytest.fixture(scope="session")
+def faces(tmp_path_factory, portrait):
+    """Six people with two pictures each."""
+    folder = tmp_path_factory.mktemp("faces")
+    rng = np.random.default_rng(0)
+    for person in range(6):
+        (folder / f"person{person}").mkdir()
+        for number in range(2):
+            picture = portrait.rotate(rng.uniform(-9, 9), Image.Resampling.BICUBIC)
+            picture.convert("L" if number else "RGB").save(
+                folder / f"person{person}/{person}_{number}.jpg"
+            )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def float32_upscaler():
+    """Makes an `Upscaler` that computes in float32, even on a CPU that has bfloat16."""
+    engine = cache(lambda model: LocalEngine(keras_gln.load(model), bfloat16=False))
+    return partial(keras_gln.Upscaler, open_engine=engine)
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    errors: list[str]
+
+    def failed_with(self, *words):
+        """It exited non-zero, with a single line that holds all the words."""
+        return (
+            self.status != 0
+            and len(self.errors) == 1
+            and all(str(word) in self.errors[0] for word in words)
+        )
+
+
+@pytest.fixture
+def gln(capsys, tmp_path, monkeypatch):
+    """Runs the command in this process, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return Finished(status, out, err.splitlines())
+
+    return run

@@ -1,0 +1,13 @@
+import keras
+
+
+def test_bench_prints_every_row(gln):
+    small = keras.Input((16, 16, 1))
+    keras.Model(small, keras.layers.Conv2DTranspose(1, 8, strides=8)(small)).save("tiny.keras")
+    finished = gln("bench", "tiny.keras", "--seconds", 0.01)
+    assert finished.status == 0
+    rows = [line.split() for line in finished.out.splitlines()]
+    assert ["GLN8", "x8", "(baseline)", "float32"] in [row[:4] for row in rows]
+    assert ["tiny.keras", "float32"] in [row[:2] for row in rows]
+    served = [(int(row[0]), int(row[1])) for row in rows if row and row[0].isdigit()]
+    assert served == [(batch, clients) for batch in (1, 16) for clients in (1, 8, 32)]

@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+from references import blur_and_sample, psnr
+
+import keras_gln
+
+
+def scores():
+    rows = json.loads(Path("evaluation/scores.json").read_text())
+    return {(row["scale"], row["condition"], row["method"]): row for row in rows}
+
+
+def test_scores_match_an_independent_computation(gln, portrait):
+    Path("faces").mkdir()
+    portrait.convert("L").save("faces/a.png")
+    finished = gln(
+        "evaluate", "--data", "faces", "--model", "paper-x4", "paper-x8", "--condition", "all"
+    )
+    assert finished.status == 0
+    assert len(scores()) == 2 * 5 * 3
+    assert Image.open("evaluation/sheet.png").height > 2 * 5 * 4 * 128
+
+    truth = portrait.convert("L").crop((45, 45, 205, 205)).resize((128, 128))
+    for scale in (4, 8):
+        small = Image.fromarray(blur_and_sample(truth, scale, 0.3 * scale).round().astype(np.uint8))
+        results = {
+            "nearest": small.resize((128, 128), Image.Resampling.NEAREST),
+            "bicubic": small.resize((128, 128)),
+            f"paper-x{scale}": keras_gln.upscale(small, aligned=True, model=f"paper-x{scale}"),
+        }
+        for method, result in results.items():
+            score = scores()[scale, "clean", method]
+            assert score["psnr"] == pytest.approx(psnr(truth, result), abs=0.005)
+            assert score["ssim"] == pytest.approx(
+                tf.image.ssim(np.atleast_3d(truth), np.atleast_3d(result), 255).numpy(), abs=2e-4
+            )
+            assert f"{score['psnr']:.2f}" in finished.out
+
+
+def test_each_condition_is_as_the_benchmark_defines_it(gln, portrait):
+    grey = portrait.convert("L")
+    Path("faces").mkdir()
+    grey.save("faces/a.png")
+    assert gln("evaluate", "--data", "faces", "--condition", "all").status == 0
+
+    rng = np.random.default_rng(0)
+    tilted, half = (
+        grey.rotate(rng.uniform(-12, 12), Image.Resampling.BICUBIC),
+        80 * rng.uniform(0.85, 1.15),
+    )
+    x, y = 125 + rng.uniform(-10, 10, 2)
+    loose = tilted.resize((128, 128), box=(x - half, y - half, x + half, y + half))
+    truth = grey.crop((45, 45, 205, 205)).resize((128, 128))
+    small = truth.resize((32, 32))
+    small.save("small.jpg", quality=75)
+    noisy = (np.asarray(small) + rng.normal(0, 5, (32, 32))).round().clip(0, 255).astype(np.uint8)
+    pairs = {
+        "resized": (truth, small),
+        "jpeg": (truth, Image.open("small.jpg")),
+        "noisy": (truth, Image.fromarray(noisy)),
+        "loose": (loose, loose.resize((32, 32))),
+    }
+    for condition, (wanted, given) in pairs.items():
+        expected = psnr(wanted, given.resize((128, 128)))
+        assert scores()[4, condition, "bicubic"]["psnr"] == pytest.approx(expected, abs=0.02)
+
+
+def test_a_damaged_picture_is_named_and_left_out(gln, truth):
+    Path("faces").mkdir()
+    truth.save("faces/a.png")
+    Path("faces/b.png").touch()
+    assert gln("evaluate", "--data", "faces").failed_with("b.png")
+    assert scores()[4, "clean", "bicubic"]["faces"] == 1
+
+
+def test_a_model_of_the_other_scale_is_refused(gln, faces):
+    assert gln("evaluate", "--data", faces, "--model", "paper-x8", "--scale", 4).failed_with(
+        "x8 model"
+    )
