@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from keras_gln.pipeline.upscaler import Upscaler, upscale
     from keras_gln.presets.loading import load
     from keras_gln.serve.client import Client
+    from keras_gln.train.adversarial import AdversarialTrainer
 
 __all__ = [
+    "AdversarialTrainer",
     "Camera",
     "Client",
     "InputError",
@@ -25,6 +27,7 @@ __all__ = [
 
 # Imported on first use, because TensorFlow takes seconds to load.
 _MODULES = {
+    "AdversarialTrainer": "train.adversarial",
     "Camera": "data.camera",
     "Client": "serve.client",
     "Upscaler": "pipeline.upscaler",

@@ -13,6 +13,10 @@ class ServerError(RuntimeError):
         self.code = code
 
 
+class Interrupted(KeyboardInterrupt):
+    """A signal ended the work, once it had been saved."""
+
+
 def first_line(error: Exception) -> str:
     """The start of a library's error, which may run to pages."""
     return str(error).strip().partition("\n")[0][:200] or type(error).__name__

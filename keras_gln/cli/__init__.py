@@ -39,5 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, ServerError, OSError) as error:
         report(error)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interruption:
+        if interruption.args:
+            report(interruption)
         return 130

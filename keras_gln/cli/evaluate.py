@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from keras_gln.cli.options import add_scale
 from keras_gln.cli.terminal import print_table, report
-from keras_gln.data.folders import split_pictures
+from keras_gln.data.folders import list_splits
 from keras_gln.data.framing import Portrait
 from keras_gln.errors import InputError
 from keras_gln.evaluate.conditions import CONDITIONS
@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    paths = split_pictures(arguments.data, "test", skip=arguments.out)
+    (paths,) = list_splits(arguments.data, ["test"], skip=arguments.out)
     import_tensorflow_quietly()
     from keras_gln.evaluate.scores import Evaluation, evaluate
     from keras_gln.pipeline.engine import local_engine

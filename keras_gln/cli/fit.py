@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="default: $KERAS_GLN_DATA, or else LFW, downloaded once",
     )
-    add("--out", type=Path, metavar="DIR", help="default: runs/NETWORK")
+    add(
+        "--out", type=Path, metavar="DIR", help="default: runs/NETWORK; the same command resumes it"
+    )
     add(
         "--steps", type=positive(int), metavar="N", help="default: 10000, unless --minutes is given"
     )
@@ -52,17 +54,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--weight-decay", type=positive(float), metavar="RATE", help="decoupled; default: none")
     add("--batch-size", type=positive(int), metavar="N", help="default: the recipe's")
     add("--seed", type=below(2**31), default=Settings.seed, metavar="N")
+    sharpen = parser.add_argument_group("the adversarial stage").add_argument
+    sharpen(
+        "--adversarial",
+        action="store_true",
+        help="sharpen the model for the last fifth of the run, or with --init for all of it",
+    )
+    for network in ("discriminator", "generator"):
+        sharpen(
+            f"--{network}-steps",
+            type=positive(int),
+            metavar="N",
+            help=f"in each of the {network}'s turns; default: the recipe's",
+        )
+    sharpen(
+        "--adversarial-weight",
+        type=positive(float),
+        metavar="LAMBDA",
+        help="default: what makes the adversarial term start at a tenth of the MSE",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
+    names = [field.name for field in fields(Settings)]
+    settings = Settings(**{name: getattr(arguments, name) for name in names})
     import_tensorflow_quietly()
-    from keras_gln.train.run import fit
+    from keras_gln.train.run import Run
 
-    outcome = fit(
-        Settings(**{field.name: getattr(arguments, field.name) for field in fields(Settings)})
-    )
-    print(
-        f"{outcome.model_path}: {outcome.val_psnr:.2f} dB on validation faces, where bicubic has "
-        f"{outcome.bicubic_psnr:.2f} dB ({outcome.steps} steps, {outcome.minutes:.1f} minutes)"
-    )
+    if outcome := Run(settings).train():
+        print(
+            f"{outcome.model_path}: {outcome.val_psnr:.2f} dB on validation faces, "
+            f"where bicubic has {outcome.bicubic_psnr:.2f} dB "
+            f"({outcome.steps} steps, {outcome.minutes:.1f} minutes)"
+        )
     return 0

@@ -88,10 +88,9 @@ def random_camera(rng: np.random.Generator) -> Camera:
         # Wider blur teaches a model to "restore" faces that were merely out of focus.
         blur=rng.uniform(0.1, 0.45) if sometimes(0.18) else rng.normal(PAPER_BLUR, 0.015),
         resampler=Image.Resampling(resampler) if sometimes(0.56) else None,
-        noise=rng.triangular(0, 4, 11) if sometimes(0.24) else 0.0,
-        jpeg_quality=round(rng.triangular(40, 80, 100)) if sometimes(0.28) else None,
+        noise=rng.triangular(0, 4, 11) if sometimes(0.3) else 0.0,
+        jpeg_quality=round(rng.triangular(40, 80, 100)) if sometimes(0.3) else None,
         jpeg_offset=(top, left),
-        resolution=rng.uniform(0.68, 1) if sometimes(0.06) else 1.0,
     )
 
 

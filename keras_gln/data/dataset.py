@@ -1,23 +1,25 @@
 """`tf.data` pipelines of (tiny face, true face) pairs, made afresh each time they are read."""
 
 import logging
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
 from keras_gln.data.camera import CameraSource, random_camera
-from keras_gln.data.folders import split_pictures
+from keras_gln.data.folders import list_splits
 from keras_gln.data.framing import Framing, Portrait, varied_framing
 from keras_gln.errors import InputError
-from keras_gln.geometry import FACE_SIZE, input_size
+from keras_gln.geometry import FACE_SIZE, check_scale, input_size
 from keras_gln.pipeline.pixels import from_levels
 
 logger = logging.getLogger(__name__)
 
 SMALL_FOLDER = 1000  # up to this many pictures are decoded once, and kept at a modest size
+
+MakeExample = Callable[[int, np.random.Generator], Sequence[np.ndarray]]
 
 
 def face_dataset(
@@ -41,35 +43,96 @@ def face_dataset(
         framing: Draws each training face from its picture.
         seed: Fixes the order and every random draw.
     """
-    size = input_size(scale)
-    portraits = _Portraits(split_pictures(Path(folder), split))
-    training = split == "train"
+    check_scale(scale)
+    (paths,) = list_splits(Path(folder), [split])
+    pairs = FacePairs(paths, scale, camera, framing if split == "train" else None, seed)
+    return pairs.epoch(batch_size)
 
-    def make_pair(index: int, draw: int) -> tuple[np.ndarray, np.ndarray]:
-        rng = np.random.default_rng(abs(int(draw)))
-        portrait = portraits[index]
-        truth = framing(portrait, rng) if training else portrait.framed()
-        return camera(rng).shoot(truth, scale, rng), from_levels(truth)
 
-    def make_batch(indices: np.ndarray, draws: np.ndarray) -> list[np.ndarray]:
-        return [
-            np.stack(faces)[..., None]
-            for faces in zip(*map(make_pair, indices, draws), strict=True)
-        ]
+class FacePairs:
+    """Makes pairs from pictures. With no `framing`, they are the same on every pass."""
 
-    def load(indices: tf.Tensor, draws: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        small, truth = tf.numpy_function(make_batch, [indices, draws], [tf.float32, tf.float32])
-        return (
-            tf.ensure_shape(small, (None, size, size, 1)),
-            tf.ensure_shape(truth, (None, FACE_SIZE, FACE_SIZE, 1)),
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        scale: int,
+        camera: CameraSource,
+        framing: Framing | None,
+        seed: int,
+    ) -> None:
+        self.portraits = _Portraits(paths)
+        self.scale, self.camera, self.seed = scale, camera, seed
+        self._framing = framing
+
+    def epoch(self, batch_size: int) -> tf.data.Dataset:
+        varies = self._framing is not None
+        indices = tf.data.Dataset.range(len(self.portraits))
+        if varies:
+            indices = indices.shuffle(len(self.portraits), seed=self.seed)
+        draws = tf.data.Dataset.random(self.seed, rerandomize_each_iteration=varies)
+        keys = tf.data.Dataset.zip(indices, draws).batch(batch_size)
+        return _made_from(keys, self._pair, self._shapes)
+
+    def stream(self, first_step: int, batch_size: int, part: slice) -> tf.data.Dataset:
+        count = len(self.portraits)
+        return endless_batches(
+            self._pair, self._shapes, count, self.seed, first_step, batch_size, part
         )
 
-    indices = tf.data.Dataset.range(len(portraits))
-    if training:
-        indices = indices.shuffle(len(portraits), seed=seed)
-    draws = tf.data.Dataset.random(seed, rerandomize_each_iteration=training)
-    batches = tf.data.Dataset.zip(indices, draws).batch(batch_size)
-    return batches.map(load, num_parallel_calls=tf.data.AUTOTUNE).prefetch(2)
+    @property
+    def _shapes(self) -> list[tuple[int, ...]]:
+        return [(side, side, 1) for side in (input_size(self.scale), FACE_SIZE)]
+
+    def _pair(self, index: int, rng: np.random.Generator) -> Sequence[np.ndarray]:
+        portrait = self.portraits[index]
+        truth = self._framing(portrait, rng) if self._framing else portrait.framed()
+        small = self.camera(rng).shoot(truth, self.scale, rng)
+        return small[..., None], from_levels(truth)[..., None]
+
+
+def endless_batches(
+    make: MakeExample,
+    shapes: Sequence[tuple[int, ...]],
+    count: int,
+    seed: int,
+    first_step: int,
+    batch_size: int,
+    part: slice,
+) -> tf.data.Dataset:
+    """The given `part` of each batch from `first_step` on, out of `count` shuffled sources.
+
+    An example depends on nothing but its place in the stream, so a run sees the same ones however
+    often it is resumed and however many workers share it.
+    """
+
+    @lru_cache(maxsize=2)
+    def order(epoch: int) -> np.ndarray:
+        return np.random.default_rng([seed, epoch]).permutation(count)
+
+    def make_at(place: int, rng: np.random.Generator) -> Sequence[np.ndarray]:
+        return make(order(place // count)[place % count], rng)
+
+    def keys(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        places = step * batch_size + np.arange(batch_size)[part]
+        return places, places + (seed << 32)
+
+    return _made_from(tf.data.Dataset.counter(first_step).map(keys), make_at, shapes)
+
+
+def _made_from(
+    keys: tf.data.Dataset, make: MakeExample, shapes: Sequence[tuple[int, ...]]
+) -> tf.data.Dataset:
+    """Turn batches of (index, random seed) into batches of examples."""
+
+    def make_batch(indices: np.ndarray, draws: np.ndarray) -> list[np.ndarray]:
+        generators = (np.random.default_rng(abs(int(draw))) for draw in draws)
+        return [np.stack(parts) for parts in zip(*map(make, indices, generators), strict=True)]
+
+    def load(indices: tf.Tensor, draws: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        batch = tf.numpy_function(make_batch, [indices, draws], [tf.float32] * len(shapes))
+        return tuple(map(tf.ensure_shape, batch, [(None, *shape) for shape in shapes]))
+
+    return keys.map(load, num_parallel_calls=tf.data.AUTOTUNE).prefetch(2)
 
 
 class _Portraits:

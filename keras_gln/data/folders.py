@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from keras_gln.errors import InputError
@@ -19,13 +19,13 @@ VALIDATION_SHARE = 0.1
 VALIDATION_PICTURES = 200
 
 
-def split_pictures(folder: Path, split: str, skip: Path | None = None) -> list[Path]:
-    """The pictures of "train", "val" or "test".
+def list_splits(folder: Path, splits: Sequence[str], skip: Path | None = None) -> list[list[Path]]:
+    """The pictures of each of `splits`, which are "train", "val" or "test".
 
     Subfolders with those names decide. Without `val/`, some of the training people are held out.
     Without any of them, "test" is the whole folder.
     """
-    if split not in SPLIT_FOLDERS:
+    for split in set(splits) - SPLIT_FOLDERS.keys():
         raise InputError(f"split must be 'train', 'val' or 'test', not {split!r}")
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
@@ -35,16 +35,15 @@ def split_pictures(folder: Path, split: str, skip: Path | None = None) -> list[P
     if not named:
         raise InputError(f"{folder}: no pictures in this folder")
 
-    if split == "test":
-        pictures = named["test"] if named.keys() != {None} else named[None]
-    else:
-        train, val = named["train"] or named[None], named["val"]
-        if train and not val:
-            train, val = _hold_out_people(train, folder)
-        pictures = train if split == "train" else val
-    if not pictures:
-        raise InputError(f"{folder}: no pictures for the {split} split")
-    return pictures
+    test = named[None] if named.keys() == {None} else named["test"]
+    train, val = named["train"] or named[None], named["val"]
+    if train and not val and set(splits) != {"test"}:
+        train, val = _hold_out_people(train, folder)
+    pictures = {"train": train, "val": val, "test": test}
+    for split in splits:
+        if not pictures[split]:
+            raise InputError(f"{folder}: no pictures for the {split} split")
+    return [pictures[split] for split in splits]
 
 
 def _named_split(relative: Path) -> str | None:

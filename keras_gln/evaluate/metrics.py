@@ -1,6 +1,7 @@
 """Picture quality, as the benchmark defines it: on 8-bit grey faces, with no border cut."""
 
 import numpy as np
+from scipy import ndimage
 from skimage.metrics import structural_similarity
 
 
@@ -22,3 +23,8 @@ def ssim(truth: np.ndarray, result: np.ndarray) -> float:
             use_sample_covariance=False,
         )
     )
+
+
+def fine_detail(face: np.ndarray) -> float:
+    """The variance of the Laplacian, in grey levels squared."""
+    return float(ndimage.laplace(face.astype(np.float64)).var())

@@ -9,12 +9,13 @@ MIN_CHANNELS = 16
 
 
 @contextmanager
-def bfloat16_features(model: keras.Model) -> Iterator[None]:
+def bfloat16_features(model: keras.Model, enabled: bool = True) -> Iterator[None]:
     """Within the block, feature maps are computed in bfloat16.
 
     Pictures stay float32, since bfloat16 cannot tell neighbouring grey levels apart.
     """
-    policies = [(layer, layer.dtype_policy) for layer in _leaves(model) if _makes_features(layer)]
+    narrowed = filter(_makes_features, _leaves(model)) if enabled else ()
+    policies = [(layer, layer.dtype_policy) for layer in narrowed]
     try:
         for layer, _ in policies:
             layer.dtype_policy = "mixed_bfloat16"

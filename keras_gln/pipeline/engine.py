@@ -1,7 +1,6 @@
 """Runs a face model on grey or colour faces of exactly its input size."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
@@ -59,7 +58,7 @@ class LocalEngine:
         graph = colour_graph(model)
 
         def upscale(small: tf.Tensor) -> tf.Tensor:
-            with bfloat16_features(model) if self.bfloat16 else nullcontext():
+            with bfloat16_features(model, self.bfloat16):
                 return graph(small)
 
         size = input_size(self.scale)

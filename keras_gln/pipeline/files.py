@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 SOFTWARE = "keras-gln"
+PARTIAL_PREFIX = ".gln-partial-"
 LOSSY_SUFFIXES = {".avif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg", ".webp"}
 DEEP_SUFFIXES = {".jp2", ".pgm", ".png", ".tif", ".tiff"}  # these can hold 16-bit grey
 PICTURE_SUFFIXES = LOSSY_SUFFIXES | DEEP_SUFFIXES | {".bmp", ".gif", ".ppm"}
@@ -88,15 +89,29 @@ def is_result(path: Path) -> bool:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write to, which takes the name `path` only if the block succeeds."""
+def whole_file(path: Path, durable: bool = False) -> Iterator[Path]:
+    """Yield a hidden path to write to, which takes the name `path` only if the block succeeds.
+
+    A `durable` file reaches the disk first, so that not even a power cut leaves half of it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield partial
+        if durable:
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Clear away what a killed process was writing."""
+    for path in folder.glob(f"{PARTIAL_PREFIX}*"):
+        path.unlink()
 
 
 def _named(path: Path, error: Exception) -> InputError:

@@ -13,9 +13,7 @@ from keras import layers
 from keras_gln.geometry import FACE_SIZE
 
 STRIDE = 3
-DETAIL_SIZE = (
-    32  # the detail stream is trained this coarsely, since its last layer is most of a GLN
-)
+DETAIL_SIZE = 32  # the detail stream is trained coarsely, since its last layer is most of a GLN
 
 
 class Lattice:
@@ -41,9 +39,11 @@ class Lattice:
             for variable in layer.trainable_variables
         ]
 
-    def predict(self, small: tf.Tensor, truth: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The result and the truth on one lattice, drawn at random."""
-        top, left = tf.unstack(tf.random.uniform([2], 0, STRIDE, tf.int32))
+    def predict(
+        self, small: tf.Tensor, truth: tf.Tensor, step: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The result and the truth on one lattice. The nine take turns."""
+        top, left = step // STRIDE % STRIDE, step % STRIDE
         margin = self._first.kernel_size[0] // 2
         padded = tf.pad(self._streams(small), [[0, 0], [margin, margin], [margin, margin], [0, 0]])
         features = tf.nn.conv2d(padded[:, top:, left:], self._first.kernel, STRIDE, "VALID")

@@ -1,109 +1,70 @@
-"""The training loop."""
+"""The training loop, which every worker runs in step with the others."""
 
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
-from typing import Protocol
+from functools import partial
+from threading import Event
+from typing import Any
 
 import keras
 import tensorflow as tf
-from tqdm import tqdm
 
-from keras_gln.hardware import has_bfloat16
-from keras_gln.models.precision import bfloat16_features
-from keras_gln.train.monitor import Monitor, check_finite
-from keras_gln.train.recipes import Budget, Recipe
+from keras_gln.errors import Interrupted
+from keras_gln.train.budget import Position
+from keras_gln.train.chief import Follower, stage_variables
+from keras_gln.train.cluster import Cluster
+from keras_gln.train.folder import check_finite
 from keras_gln.train.soap import Soap
+from keras_gln.train.stages import Stage
 
-LOG_EVERY = 20  # steps
-BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-
-
-class Learner(Protocol):
-    """What a stage trains: a model, or a cheaper stand-in that can write itself back into it."""
-
-    network: keras.Model
-    trainable_variables: list[keras.Variable]
-
-    def predict(self, small: tf.Tensor, truth: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The result, and the part of the truth that it should match."""
-
-    def write_back(self) -> None: ...
-
-
-class WholeModel:
-    def __init__(self, model: keras.Model) -> None:
-        self.network = model
-        self.trainable_variables = model.trainable_variables
-
-    def predict(self, small: tf.Tensor, truth: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.network(small, training=True), truth
-
-    def write_back(self) -> None:
-        """The model itself was trained."""
+MEAN_STEPS = 300
 
 
 def train_stage(
-    name: str,
-    learner: Learner,
-    recipe: Recipe,
-    budget: Budget,
-    batches: Iterator[tuple[tf.Tensor, tf.Tensor]],
-    monitor: Monitor,
-    first_step: int,
-) -> int:
-    """Train until the budget is spent, and return the number of steps taken."""
-    variables = learner.trainable_variables
-    optimizer = recipe.optimizer(weight_decay=recipe.weight_decay)
-    optimizer.build(variables)
-    narrow = recipe.shortcuts and _trains_in_bfloat16()
+    stage: Stage,
+    model: keras.Model,
+    position: Position,
+    cluster: Cluster,
+    role: Follower,
+    asked_to_stop: Event,
+) -> None:
+    """Train from `position`, moving it along, until the stage's budget is spent."""
+    strategy = cluster.strategy
+    with strategy.scope():
+        trainer = stage.make_trainer()
+    full_rates = [float(optimizer.learning_rate.numpy()) for optimizer in trainer.optimizers]
 
-    @tf.function(reduce_retracing=True)
-    def train_step(small: tf.Tensor, truth: tf.Tensor, learning_rate: tf.Tensor) -> tf.Tensor:
-        with (
-            tf.GradientTape() as tape,
-            bfloat16_features(learner.network) if narrow else nullcontext(),
-        ):
-            result, truth = learner.predict(small, truth)
-            loss = tf.reduce_mean(recipe.loss(truth, result))
-        optimizer.learning_rate = learning_rate
-        optimizer.apply(tape.gradient(loss, variables), variables)
-        return loss
+    @tf.function(autograph=False, reduce_retracing=True)
+    def train_step(batch: Any, pace: tf.Tensor) -> dict[str, tf.Tensor]:
+        for optimizer, rate in zip(trainer.optimizers, full_rates, strict=True):
+            optimizer.learning_rate = pace * rate
+        logs = strategy.run(trainer.train_step, (batch,))
+        return {name: strategy.reduce("MEAN", value, axis=None) for name, value in logs.items()}
 
-    step, start = 0, time.monotonic()
-    progress = budget.progress(0, 0)
-    # Off a terminal each redraw lands in a log, so there are few.
-    with tqdm(desc=name, total=1.0, bar_format=BAR, mininterval=1 if _on_terminal() else 30) as bar:
+    with role.overseeing(stage, trainer):
+        cluster.share(stage_variables(model, trainer))
+        progress = stage.budget.progress(position.stage_steps, position.stage_seconds)
+        remaining = partial(stage.batches, position.steps)
+        batches = iter(cluster.distribute(remaining, stage.recipe.batch_size))
+        clock = time.monotonic()
         while progress < 1:
-            rate = recipe.learning_rate * recipe.schedule(step, progress)
-            loss = float(train_step(*next(batches), tf.constant(rate, tf.float32)))
-            check_finite(loss, first_step + step)
-            step += 1
-            if isinstance(optimizer, Soap) and optimizer.is_stale(step):
-                optimizer.refresh_bases()
-            if step % LOG_EVERY == 1:
-                monitor.log(first_step + step, loss=loss, learning_rate=rate)
-            progress = budget.progress(step, time.monotonic() - start)
-            if monitor.is_due or progress == 1:
-                learner.write_back()
-                monitor.validate(first_step + step)
-            scores = f"val {monitor.psnr:.2f} dB, bicubic {monitor.bicubic_psnr:.2f} dB"
-            bar.set_postfix_str(
-                f"step {first_step + step}, {scores.replace('nan', '--')}", refresh=False
-            )
-            bar.update(progress - bar.n)
-    return step
+            pace = stage.recipe.schedule(position.stage_steps, progress)
+            logs = train_step(next(batches), tf.constant(pace, tf.float32))
+            logs = {name: float(value) for name, value in logs.items()}
+            check_finite(list(logs.values()), position)
+            if position.stage_steps % MEAN_STEPS == MEAN_STEPS - 1:
+                trainer.reset_metrics()
+            for optimizer in trainer.optimizers:
+                if isinstance(optimizer, Soap):
+                    optimizer.refresh_if_stale()
 
-
-def _on_terminal() -> bool:
-    return sys.stderr.isatty()
-
-
-def _trains_in_bfloat16() -> bool:
-    gpus = tf.config.list_physical_devices("GPU")
-    if not gpus:
-        return has_bfloat16()
-    return tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0,)) >= (
-        8,
-    )
+            # Workers go by the chief's clock, and all stop if one is asked to.
+            earlier, clock = clock, time.monotonic()
+            seconds, stops = cluster.total(
+                [(clock - earlier) * cluster.is_chief, asked_to_stop.is_set()]
+            ).tolist()
+            position.count_step(seconds)
+            progress = stage.budget.progress(position.stage_steps, position.stage_seconds)
+            role.after_step(logs | {"learning_rate": pace * full_rates[0]}, progress, stops > 0)
+            if stops:
+                cluster.meet()  # nobody leaves before the chief has saved
+                raise Interrupted(f"stopped at step {position.steps}; the same command resumes it")

@@ -1,27 +1,18 @@
-"""What to optimise, how, and for how long."""
+"""What to optimise, and how."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import keras
-import tensorflow as tf
 
 from keras_gln.geometry import FACE_SIZE
+from keras_gln.models.discriminators import paper_discriminator, patch_discriminator
+from keras_gln.train.losses import Loss, log_mse, mse
 from keras_gln.train.soap import Soap
 
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.8
-
-
-def mse(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
-    """Mean squared error of each face."""
-    return tf.reduce_mean(tf.square(result - truth), axis=(1, 2, 3))
-
-
-def log_mse(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
-    """Minimising this maximises mean PSNR, so hard faces do not drown out easy ones."""
-    return tf.math.log(mse(truth, result) + 1e-5)  # nothing is gained past 50 dB
 
 
 def warm_up_and_decay(step: int, progress: float) -> float:
@@ -33,14 +24,30 @@ def constant(step: int, progress: float) -> float:
 
 
 @dataclass(frozen=True)
+class Adversary:
+    discriminator: Callable[[], keras.Model]
+    optimizer: Callable[[], keras.Optimizer]
+    discriminator_steps: int = 10
+    generator_steps: int = 50
+
+
+PAPER_ADVERSARY = Adversary(paper_discriminator, partial(keras.optimizers.SGD, 1e-2, momentum=0.9))
+PATCH_ADVERSARY = Adversary(patch_discriminator, partial(keras.optimizers.Adam, 1e-3, beta_1=0.5))
+
+
+@dataclass(frozen=True)
 class Recipe:
     optimizer: Callable[..., keras.Optimizer]
     learning_rate: float
     batch_size: int
     weight_decay: float | None = None
-    loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor] = log_mse
+    loss: Loss = log_mse
     schedule: Callable[[int, float], float] = warm_up_and_decay
     shortcuts: bool = True  # bfloat16 and the lattice stage, wherever they apply
+    adversary: Adversary = PATCH_ADVERSARY
+
+    def make_optimizer(self) -> keras.Optimizer:
+        return self.optimizer(self.learning_rate, weight_decay=self.weight_decay)
 
     def slowed(self, factor: float) -> "Recipe":
         return replace(self, learning_rate=self.learning_rate / factor)
@@ -58,30 +65,6 @@ RECIPES = {
         loss=mse,
         schedule=constant,
         shortcuts=False,
+        adversary=PAPER_ADVERSARY,
     ),
 }
-
-
-@dataclass(frozen=True)
-class Budget:
-    """A number of steps and a time. Whichever runs out first ends the work."""
-
-    steps: int | None = None
-    seconds: float | None = None
-
-    def progress(self, steps: int, seconds: float) -> float:
-        """The share that is spent, from 0 to 1."""
-        shares = [
-            spent / limit if limit else 1.0
-            for spent, limit in ((steps, self.steps), (seconds, self.seconds))
-            if limit is not None
-        ]
-        return min(1.0, max(shares))
-
-    def split(self, step_share: float, time_share: float) -> tuple["Budget", "Budget"]:
-        steps = self.steps and int(self.steps * step_share)
-        seconds = self.seconds and self.seconds * time_share
-        rest = Budget(
-            self.steps and self.steps - (steps or 0), self.seconds and self.seconds - (seconds or 0)
-        )
-        return Budget(steps, seconds), rest

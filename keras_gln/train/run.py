@@ -1,125 +1,126 @@
 """A training run, from settings to a saved model."""
 
-import json
-import time
-from dataclasses import asdict, dataclass, replace
+import hashlib
+import logging
+import os
+from contextlib import ExitStack
+from dataclasses import asdict, astuple, fields
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import keras
+import tensorflow as tf
 
-from keras_gln.data.camera import paper_camera, random_camera
-from keras_gln.data.dataset import face_dataset
+from keras_gln.data.dataset import FacePairs
 from keras_gln.data.download import default_faces
-from keras_gln.data.framing import aligned_framing, varied_framing
-from keras_gln.errors import InputError
-from keras_gln.geometry import DEFAULT_SCALE, check_scale
-from keras_gln.pipeline.files import whole_file
-from keras_gln.presets.loading import load, model_scale
-from keras_gln.train.architectures import ARCHITECTURES, Architecture, architecture_of
-from keras_gln.train.lattice import Lattice
-from keras_gln.train.loop import WholeModel, train_stage
-from keras_gln.train.monitor import MODEL_FILE, Monitor
-from keras_gln.train.recipes import RECIPES, Budget, Recipe
+from keras_gln.data.folders import list_splits
+from keras_gln.errors import InputError, first_line
+from keras_gln.geometry import check_scale
+from keras_gln.presets.loading import model_path, model_scale
+from keras_gln.train.budget import Position
+from keras_gln.train.chief import Chief, Follower
+from keras_gln.train.choices import chosen_camera, chosen_recipe, starting_model
+from keras_gln.train.cluster import Cluster
+from keras_gln.train.folder import Outcome, RunFolder
+from keras_gln.train.interruption import deferred_signals
+from keras_gln.train.loop import train_stage
+from keras_gln.train.monitor import Monitor
 from keras_gln.train.settings import Settings
+from keras_gln.train.stages import plan_stages
 
-T = TypeVar("T")
-
-DEFAULT_STEPS = 10_000
-CAMERAS = {"paper": (paper_camera, aligned_framing), "realistic": (random_camera, varied_framing)}
+logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    model_path: Path
-    steps: int
-    minutes: float
-    val_psnr: float
-    bicubic_psnr: float
+class Run:
+    """Making one checks the settings, and writes nothing."""
 
+    def __init__(self, settings: Settings) -> None:
+        self._cluster = Cluster()
+        keras.utils.set_random_seed(settings.seed)
+        with self._cluster.strategy.scope():
+            self.model, architecture = starting_model(settings)
+        scale = check_scale(model_scale(self.model), settings.scale, settings.init)
+        recipe = chosen_recipe(settings, architecture, self._cluster.replicas)
+        camera, framing = chosen_camera(settings, architecture)
 
-def fit(settings: Settings) -> Outcome:
-    """Train, leaving the best model, a sample sheet, logs and `run.json` in the run's folder."""
-    start = time.monotonic()
-    keras.utils.set_random_seed(settings.seed)
-    model, architecture = _starting_model(settings)
-    scale = check_scale(model_scale(model), settings.scale, settings.init)
-    recipe = _recipe(settings, architecture)
-    camera, framing = _choose(CAMERAS, settings.camera or architecture.camera, "camera")
-    out = settings.out or Path("runs", model.name)
-    if (out / MODEL_FILE).exists():
-        raise InputError(f"{out} already holds a trained model; pass another --out")
+        data = settings.data or default_faces()
+        out = settings.out or Path("runs", self.model.name)
+        train, val = list_splits(data, ["train", "val"], skip=out)
+        faces = FacePairs(train, scale, camera, framing, settings.seed)
+        self._validation = FacePairs(val, scale, camera, None, settings.seed).epoch(16)
+        self._stages = plan_stages(settings, self.model, architecture, recipe, faces)
+        self._folder = RunFolder(out, _identity(settings, scale, data, train))
 
-    folder = settings.data or default_faces()
-    training, validation = (
-        face_dataset(
-            folder,
-            scale,
-            split=split,
-            batch_size=recipe.batch_size,
-            camera=camera,
-            framing=framing,
-            seed=settings.seed,
-        )
-        for split in ("train", "val")
-    )
-    batches = iter(training.repeat())
-    monitor = Monitor(model, validation, out)
+    def train(self) -> Outcome | None:
+        """Start or resume the run. Only the chief gets its outcome."""
+        try:
+            outcome = self._lead() if self._cluster.is_chief else self._follow()
+            self._cluster.meet()  # the chief would abort if another worker left while it saved
+        except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+            raise ConnectionError(
+                f"lost another worker ({first_line(error)}); the same command resumes the run"
+            ) from error
+        return outcome
 
-    steps = 0
-    budget = Budget(settings.steps or DEFAULT_STEPS)
-    if settings.minutes:
-        budget = Budget(settings.steps, settings.minutes * 60)
-    if settings.init or settings.transfer:
-        monitor.validate(steps)
-    elif architecture.has_lattice and recipe.shortcuts:
-        sparse_budget, budget = budget.split(step_share=0.99, time_share=0.75)
-        steps += train_stage(
-            "lattice", Lattice(model), recipe, sparse_budget, batches, monitor, steps
-        )
-        recipe = recipe.slowed(architecture.fine_tuning_slowdown)
-    steps += train_stage("training", WholeModel(model), recipe, budget, batches, monitor, steps)
-
-    minutes = (time.monotonic() - start) / 60
-    outcome = Outcome(out / MODEL_FILE, steps, minutes, monitor.best_psnr, monitor.bicubic_psnr)
-    with whole_file(out / "run.json") as partial:
-        partial.write_text(
-            json.dumps({"settings": asdict(settings)} | asdict(outcome), indent=2, default=str)
-        )
-    return outcome
-
-
-def _starting_model(settings: Settings) -> tuple[keras.Model, Architecture]:
-    architecture = _choose(ARCHITECTURES, settings.arch or "paper", "architecture")
-    if settings.init:
-        model = load(settings.init)
-        if settings.arch and architecture_of(model) != architecture:
-            raise InputError(f"{settings.init} is not a {settings.arch} network; leave out --arch")
-        return model, architecture_of(model)
-    model = architecture.build(settings.scale or DEFAULT_SCALE)
-    if settings.transfer:
-        weights = load(settings.transfer).get_weights()
-        if [array.shape for array in weights] != [variable.shape for variable in model.weights]:
-            raise InputError(
-                f"the weights of {settings.transfer} do not fit the network {model.name}"
+    def _lead(self) -> Outcome:
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(self._folder.claimed())
+                if outcome := self._folder.outcome():
+                    logger.warning("%s is already finished", self._folder.path)
+                    self._start_together(Position(stage=len(self._stages)))
+                    return outcome
+                monitor = Monitor(self.model, self._validation, self._folder)
+                chief = Chief(self.model, monitor, self._folder)
+            except (InputError, OSError):
+                self._start_together(Position(stage=-1))
+                raise
+            position = chief.position
+            if position.steps:
+                logger.warning("resuming %s from step %d", self._folder.path, position.steps)
+            self._start_together(position)
+            self._train_from(position, chief)
+            outcome = Outcome(
+                self._folder.model,
+                position.steps,
+                position.seconds / 60,
+                position.kept_psnr,
+                monitor.bicubic_psnr,
             )
-        model.set_weights(weights)
-    return model, architecture
+            self._folder.finish(outcome)
+            return outcome
+
+    def _follow(self) -> None:
+        position = self._start_together(Position())
+        if position.stage < 0:
+            raise InputError("the chief refused this run; its log says why")
+        self._train_from(position, Follower())
+
+    def _start_together(self, position: Position) -> Position:
+        """The chief's position, on every worker."""
+        values = self._cluster.from_chief(astuple(position))
+        kinds: list[Any] = [field.type for field in fields(Position)]
+        return Position(*(kind(value) for kind, value in zip(kinds, values, strict=True)))
+
+    def _train_from(self, position: Position, role: Follower) -> None:
+        with deferred_signals() as asked_to_stop:
+            for stage in self._stages[position.stage :]:
+                train_stage(stage, self.model, position, self._cluster, role, asked_to_stop)
+                position.enter_next_stage()
 
 
-def _recipe(settings: Settings, architecture: Architecture) -> Recipe:
-    recipe = _choose(RECIPES, settings.recipe, "recipe")
-    if settings.init:
-        recipe = recipe.slowed(architecture.fine_tuning_slowdown)
-    return replace(
-        recipe,
-        learning_rate=settings.learning_rate or recipe.learning_rate,
-        batch_size=settings.batch_size or recipe.batch_size,
-        weight_decay=settings.weight_decay,
-    )
+def _identity(settings: Settings, scale: int, data: Path, pictures: list[Path]) -> dict[str, Any]:
+    """What makes two commands the same run. Folders may move, as they do between machines."""
+    digest = hashlib.sha256()
+    for path in pictures:
+        digest.update(os.fsencode(f"{path.relative_to(data).as_posix()} {_size(path)}\n"))
+    identity = asdict(settings) | {"scale": scale, "data": digest.hexdigest()}
+    for name in ("init", "transfer"):
+        if identity[name] and model_path(identity[name]) == Path(identity[name]):
+            identity[name] = hashlib.sha256(Path(identity[name]).read_bytes()).hexdigest()
+    del identity["out"]
+    return identity
 
 
-def _choose(options: dict[str, T], name: str, kind: str) -> T:
-    if name not in options:
-        raise InputError(f"{name}: no such {kind}; choose from {', '.join(options)}")
-    return options[name]
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0  # a link may dangle

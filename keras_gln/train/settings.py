@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from keras_gln.errors import InputError
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -22,3 +24,12 @@ class Settings:
     weight_decay: float | None = None
     batch_size: int | None = None
     seed: int = 0
+    adversarial: bool = False
+    discriminator_steps: int | None = None
+    generator_steps: int | None = None
+    adversarial_weight: float | None = None
+
+    def __post_init__(self) -> None:
+        tuning = (self.discriminator_steps, self.generator_steps, self.adversarial_weight)
+        if any(tuning) and not self.adversarial:
+            raise InputError("the options of the adversarial stage need --adversarial")

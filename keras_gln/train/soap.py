@@ -17,7 +17,7 @@ ByAxis = dict[int, Any]
 
 
 class Soap(keras.optimizers.Optimizer):
-    """Call `refresh_bases` whenever `is_stale`. Until the first call, this is Adam."""
+    """Call `refresh_if_stale` after each step. Without that, this is Adam."""
 
     def __init__(
         self, learning_rate: float = 1e-3, beta_1: float = 0.95, beta_2: float = 0.99, **kwargs: Any
@@ -27,6 +27,7 @@ class Soap(keras.optimizers.Optimizer):
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
+        self._refreshed_at = self.add_variable((), dtype="int64")
         self._states = []
         for variable in variables:
             shape = _working_shape(variable.shape)
@@ -54,12 +55,15 @@ class Soap(keras.optimizers.Optimizer):
         _assign(state, changed)
         self.assign_sub(variable, update)
 
-    @staticmethod
-    def is_stale(step: int) -> bool:
-        return step in (2, 5, 10, 20) or step % REFRESH_EVERY == 0
+    def refresh_if_stale(self) -> None:
+        step = int(self.iterations.numpy())
+        is_due = step in (2, 5, 10, 20) or step % REFRESH_EVERY == 0
+        if is_due and step != self._refreshed_at.numpy():  # it rests while a discriminator trains
+            self._refresh_bases()
+            self._refreshed_at.assign(step)
 
     @tf.function
-    def refresh_bases(self) -> None:
+    def _refresh_bases(self) -> None:
         """Move to the eigenvectors of the present covariances, carrying Adam's moments along."""
         for state in self._states:
             _assign(state, _rebased(**_values(state)))

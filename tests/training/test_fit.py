@@ -1,21 +1,16 @@
-import json
-
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from PIL import Image
 from references import largest_difference
+from runs import record
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_gln
 from keras_gln.models import paper
 from keras_gln.train.lattice import Lattice
 from keras_gln.train.soap import Soap
-
-
-def record(run):
-    return json.loads((run / "run.json").read_text())
 
 
 def test_a_run_learns_and_leaves_its_model_logs_and_sheet(gln, faces, tmp_path, monkeypatch):
@@ -77,7 +72,7 @@ def test_diverging_on_the_last_step_is_a_failure(gln, faces):
 
 
 def test_bfloat16_training_saves_a_float32_model(gln, faces, tmp_path, monkeypatch):
-    monkeypatch.setattr("keras_gln.train.loop.has_bfloat16", lambda: True)
+    monkeypatch.setattr("keras_gln.train.cluster.has_bfloat16", lambda: True)
     arguments = ["--arch", "face", "--recipe", "adam", "--steps", 2, "--batch-size", 1]
     assert gln("fit", "--data", faces, "--out", "run", *arguments).status == 0
     model = keras_gln.load(tmp_path / "run/model.keras")
@@ -89,6 +84,7 @@ def test_bfloat16_training_saves_a_float32_model(gln, faces, tmp_path, monkeypat
     ("arguments", "cause"),
     [
         (["--arch", "vgg"], "no such architecture"),
+        (["--generator-steps", 5], "need --adversarial"),
         (["--recipe", "slow"], "no such recipe"),
         (["--init", "paper-x8", "--scale", 4], "x8 model"),
         (["--init", "paper-x8", "--arch", "face"], "not a face network"),
@@ -112,8 +108,8 @@ def test_the_lattice_twin_computes_what_the_whole_network_does(depth):
     lattice.write_back()
     small = rng.random((1, 16, 16, 1), np.float32)
     whole = model(small)
-    for _ in range(12):
-        assert largest_difference(*lattice.predict(small, whole)) < 1e-4
+    for step in tf.range(9):
+        assert largest_difference(*lattice.predict(small, whole, step)) < 1e-4
 
 
 def fit_correlated_inputs(optimizer, steps):
@@ -132,10 +128,10 @@ def fit_correlated_inputs(optimizer, steps):
         return loss
 
     losses = []
-    for number in range(1, steps + 1):
+    for _ in range(steps):
         losses.append(float(step()))
-        if isinstance(optimizer, Soap) and steps > 10 and optimizer.is_stale(number):
-            optimizer.refresh_bases()
+        if isinstance(optimizer, Soap) and steps > 10:
+            optimizer.refresh_if_stale()
     return losses
 
 

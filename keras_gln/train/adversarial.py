@@ -1,0 +1,143 @@
+"""Adversarial fine-tuning, as in section 3.3 of Tuzel, Taguchi and Hershey (2016)."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_gln.errors import InputError
+from keras_gln.models.discriminators import paper_discriminator
+from keras_gln.train.descent import descend
+from keras_gln.train.losses import adversarial_loss, discriminator_loss, mse
+
+UNCALIBRATED = -1.0
+LOSSES = ("mse", "adversarial_loss", "discriminator_loss")
+
+
+class AdversarialTrainer(keras.Model):
+    """Sharpens a trained model under `fit`, by training it and a discriminator in turns.
+
+    Args:
+        generator: The model to sharpen, in place.
+        discriminator: Maps faces to logits for "true" and "reconstructed". By default the paper's.
+        discriminator_steps: Batches in each of the discriminator's turns. It goes first.
+        generator_steps: Batches in each of the generator's turns.
+        weight: Lambda of equation 4, beside an MSE of pixels in [0, 1]. By default it is calibrated
+            on the generator's first batch.
+        share: The adversarial term's size after calibration, as a share of the MSE.
+    """
+
+    def __init__(
+        self,
+        generator: keras.Model,
+        discriminator: keras.Model | None = None,
+        *,
+        discriminator_steps: int = 10,
+        generator_steps: int = 50,
+        weight: float | None = None,
+        share: float = 0.1,
+    ) -> None:
+        if min(discriminator_steps, generator_steps) < 1 or min(weight or 0, share) < 0:
+            raise InputError("each turn needs a step or more, and no weight can be negative")
+        super().__init__(name="adversarial_trainer")
+        self.generator = generator
+        self.discriminator = paper_discriminator() if discriminator is None else discriminator
+        self.discriminator_steps, self.generator_steps = discriminator_steps, generator_steps
+        self.share = share
+        # As weights, these two hold across epochs and are in every checkpoint.
+        self.step = self._add_scalar("step", 0, "int64")
+        self.weight = self._add_scalar("weight", UNCALIBRATED if weight is None else weight)
+        self.means = {name: keras.metrics.Mean(name) for name in LOSSES}
+        self.build(generator.input_shape)
+
+    def compile(
+        self,
+        optimizer: keras.Optimizer | str | None = None,
+        discriminator_optimizer: keras.Optimizer | str | None = None,
+        **options: Any,
+    ) -> None:
+        """`optimizer` trains the generator. Both default to Adam, at rates that suit a preset."""
+        optimizer = optimizer or keras.optimizers.Adam(5e-5)
+        super().compile(optimizer, **{"jit_compile": False} | options)
+        self.discriminator_optimizer = keras.optimizers.get(
+            discriminator_optimizer or keras.optimizers.Adam(5e-4, beta_1=0.5)
+        )
+        # Built now, so that each holds one network's state and a backup can be loaded into it.
+        self.optimizer.build(self.generator.trainable_variables)
+        self.discriminator_optimizer.build(self.discriminator.trainable_variables)
+
+    def call(self, small: tf.Tensor) -> tf.Tensor:
+        return self.generator(small)
+
+    def save(self, filepath: Any, *arguments: Any, **options: Any) -> None:
+        """Save the generator alone, ready to upscale. `save_weights` keeps the whole trainer."""
+        self.generator.save(filepath, *arguments, **options)
+
+    def train_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+        # Replicas cannot meet inside a branch of their own, so they meet first and branch as one.
+        pair = keras.utils.unpack_x_y_sample_weight(data)[:2]
+        tf.distribute.get_replica_context().merge_call(self._take_turn, args=(pair,))
+        return {name: mean.result() for name, mean in self.means.items()}
+
+    def test_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+        small, truth, _ = keras.utils.unpack_x_y_sample_weight(data)
+        self.means["mse"].update_state(mse(truth, self.generator(small)))
+        return {"mse": self.means["mse"].result()}
+
+    @property
+    def optimizers(self) -> list[keras.Optimizer]:
+        return [self.optimizer, self.discriminator_optimizer]
+
+    @property
+    def state(self) -> list[keras.Variable]:
+        return [self.step, self.weight, *self.discriminator.weights]
+
+    def write_back(self) -> None:
+        """The generator itself was trained."""
+
+    def _take_turn(self, strategy: tf.distribute.Strategy, data: Any) -> None:
+        place = self.step % (self.discriminator_steps + self.generator_steps)
+        tf.cond(
+            place < self.discriminator_steps,
+            lambda: strategy.run(self._train_discriminator, data),
+            lambda: strategy.run(self._train_generator, data),
+        )
+        self.step.assign_add(1)
+
+    def _train_discriminator(self, small: tf.Tensor, truth: tf.Tensor) -> None:
+        faces = tf.concat([truth, self.generator(small, training=False)], axis=0)
+        loss = descend(
+            self.discriminator_optimizer,
+            self.discriminator.trainable_variables,
+            lambda: discriminator_loss(*tf.split(self.discriminator(faces, training=True), 2)),
+        )
+        self.means["discriminator_loss"].update_state(loss)
+
+    def _train_generator(self, small: tf.Tensor, truth: tf.Tensor) -> None:
+        def equation_4() -> tf.Tensor:
+            result = self.generator(small, training=True)
+            error = mse(truth, result)
+            adversarial = adversarial_loss(self.discriminator(result, training=False))
+            self.means["mse"].update_state(error)
+            self.means["adversarial_loss"].update_state(adversarial)
+            return error + self._calibrated_weight(error, adversarial) * adversarial
+
+        descend(self.optimizer, self.generator.trainable_variables, equation_4)
+
+    def _calibrated_weight(self, error: tf.Tensor, adversarial: tf.Tensor) -> tf.Tensor:
+        sums = tf.stop_gradient(tf.reduce_sum([error, adversarial], axis=1))
+        sums = tf.distribute.get_replica_context().all_reduce("SUM", sums)
+        calibrated = self.share * tf.math.divide_no_nan(sums[0], sums[1])
+        weight = tf.where(self.weight < 0, calibrated, self.weight)
+        self.weight.assign(weight)
+        return weight
+
+    def _add_scalar(self, name: str, value: float, dtype: str = "float32") -> keras.Variable:
+        return self.add_weight(
+            shape=(),
+            initializer=keras.initializers.Constant(value),
+            dtype=dtype,
+            trainable=False,
+            aggregation="only_first_replica",
+            name=name,
+        )
