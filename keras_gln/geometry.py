@@ -5,6 +5,7 @@ from keras_gln.errors import InputError
 FACE_SIZE = 128
 SCALES = (4, 8)
 DEFAULT_SCALE = 4
+MAX_RESULT_PIXELS = 800_000_000
 
 
 def check_scale(scale: int, asked: int | None = None, model: object = None) -> int:

@@ -34,6 +34,22 @@ def small(truth):
 
 
 @pytest.fixture(scope="session")
+def scene(portrait):
+    """A sharp picture with heads of 68, 128 and 200 pixels, and the centre and side of each."""
+    picture, heads = Image.fromarray(data.coffee()).resize((880, 400)), []
+    for left, top, side in ((24, 200, 108), (200, 40, 200), (530, 60, 312)):
+        picture.paste(portrait.resize((side, side)), (left, top))
+        heads.append((left + side / 2, top + side / 2, 0.64 * side))
+    return picture, heads
+
+
+@pytest.fixture(scope="session")
+def photo(scene):
+    """That scene at a quarter of the size."""
+    return scene[0].resize((220, 100))
+
+
+@pytest.fixture(scope="session")
 def faces(tmp_path_factory, portrait):
     """Six people with two pictures each."""
     folder = tmp_path_factory.mktemp("faces")

@@ -5,9 +5,8 @@ from scipy import ndimage
 
 
 def psnr(truth, result):
-    return 10 * np.log10(
-        255**2 / np.mean((np.asarray(truth, float) - np.asarray(result, float)) ** 2)
-    )
+    error = np.mean((np.asarray(truth, float) - np.asarray(result, float)) ** 2)
+    return 10 * np.log10(255**2 / error) if error else np.inf
 
 
 def largest_difference(first, second):

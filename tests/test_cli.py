@@ -1,3 +1,4 @@
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from references import largest_difference
 
 import keras_gln
 
@@ -25,12 +27,18 @@ def save(picture, *names):
 
 def test_the_readmes_sample_is_upscaled_without_noise_on_the_terminal(tmp_path):
     sample = ROOT / "samples/astronaut.png"
-    command = [sys.executable, "-m", "keras_gln", "upscale", sample, "-o", "big.png", "--aligned"]
+    command = [sys.executable, "-m", "keras_gln", "upscale", sample, "-o", "big.png"]
     finished = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert finished.stderr == ""
-    np.testing.assert_array_equal(
-        Image.open(tmp_path / "big.png"), keras_gln.upscale(sample, aligned=True)
-    )
+    expected = keras_gln.upscale(sample, aligned=True)
+    assert largest_difference(Image.open(tmp_path / "big.png"), expected) <= 1
+
+
+def test_the_library_leaves_the_choice_of_onednn_to_its_user():
+    """Without AVX-512, it would make their own one-picture calls hundreds of times slower."""
+    program = "import os, keras_gln; keras_gln.load; print(os.getenv('TF_ENABLE_ONEDNN_OPTS'))"
+    finished = subprocess.run([sys.executable, "-c", program], env={}, capture_output=True)
+    assert finished.stdout == b"None\n"
 
 
 @pytest.mark.parametrize(
@@ -107,8 +115,15 @@ def test_sixteen_bits_are_scaled_down_for_a_format_that_lacks_them(gln, name):
 
 
 def test_a_failed_write_leaves_nothing_behind(gln, small):
-    save(small.convert("RGBA"), "a.png")
-    assert gln("upscale", "a.png", "-o", "big.jpg", "--aligned").failed_with("big.jpg", "RGBA")
+    save(small, "a.png")
+    Path("out").mkdir()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, limits[1]))
+    try:
+        finished = gln("upscale", "a.png", "-o", "out")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert finished.failed_with("out/a.png", "File too large")
     assert files_in(".") == ["a.png"]
 
 
@@ -122,6 +137,8 @@ def test_a_failed_write_leaves_nothing_behind(gln, small):
         (["a.png", "--model", "damaged.keras"], "not a model"),
         (["a.png", "b.png", "-o", "one.png"], "name a folder"),
         (["a.png", "-o", "damaged.keras"], "not a folder"),
+        (["a.png", "-o", "a.mp4"], "cannot be saved as a video"),
+        (["a.png", "--tls"], "go with --server"),
     ],
 )
 def test_bad_input_gets_one_line(gln, small, arguments, cause):

@@ -128,9 +128,17 @@ def test_other_modes_match_their_plain_equivalent(small, mode, plain):
 
 
 def test_transparency_is_kept(small):
-    picture, alpha = small.copy(), Image.linear_gradient("L").resize((32, 32))
+    picture = small.resize((32, 300))
+    alpha = Image.fromarray(np.random.default_rng(0).integers(64, 192, (300, 32), np.uint8))
     picture.putalpha(alpha)
-    assert largest_difference(upscale(picture).getchannel("A"), alpha.resize((128, 128))) <= 1
+    assert largest_difference(upscale(picture).getchannel("A"), alpha.resize((128, 1200))) <= 1
+
+
+def test_the_colour_under_transparent_pixels_does_not_show(small):
+    cut_out = np.array(small.convert("RGBA"))
+    cut_out[:, :9, 3] = 0
+    blackened = cut_out * (cut_out[..., 3:] > 0)
+    np.testing.assert_array_equal(upscale(blackened), upscale(cut_out))
 
 
 def test_sixteen_bits_stay_sixteen_bits(small):
@@ -179,5 +187,18 @@ def test_bad_options_are_refused_with_the_cause(small):
         upscale(small, 4, model="paper-x8")
     with pytest.raises(InputError, match="a face model maps"):
         upscale(small, model=keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)]))
-    with pytest.raises(InputError, match="aligned=True"):
-        keras_gln.upscale(small)
+    with pytest.raises(InputError, match="from 0 to 1"):
+        upscale(small, strength=float("nan"))
+    with pytest.raises(InputError, match="cannot go with a model"):
+        upscale(small, model="paper-x4", strength=1)
+    with pytest.raises(InputError, match="takes no boxes"):
+        upscale(small, boxes=[(1, 1, 9, 9)])
+
+
+def test_strength_goes_evenly_from_the_plain_preset_to_the_sharp_one(small):
+    grey = 0.25 + np.asarray(small.convert("L")) / 510
+    plain, sharp = (upscale(grey, model=name) for name in ("face-x4", "face-x4-sharp"))
+    assert largest_difference(plain, sharp) > 0.01
+    for strength in (0, 0.3, 1):
+        expected = plain + strength * (sharp - plain)
+        assert largest_difference(upscale(grey, strength=strength), expected) < 1e-5

@@ -6,7 +6,7 @@ from pathlib import Path
 from keras_gln.cli.options import MODEL_ROOT, add_models
 from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
-from keras_gln.quiet import import_tensorflow_quietly
+from keras_gln.startup import import_tensorflow_quietly
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -46,3 +46,14 @@ def add_models(parser: argparse.ArgumentParser) -> None:
 
 def add_scale(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scale", type=int, choices=SCALES, help="default: the model's, or else 4")
+
+
+def add_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--limit", type=positive(int), metavar="N", help="score only N faces, evenly spread"
+    )
+
+
+def evenly(paths: list[Path], limit: int | None) -> list[Path]:
+    count = min(limit or len(paths), len(paths))
+    return [paths[number * len(paths) // count] for number in range(count)]

@@ -9,7 +9,7 @@ from threading import Event
 from keras_gln.cli.options import MODEL_ROOT, below, positive
 from keras_gln.errors import InputError
 from keras_gln.presets.cards import DEFAULT_PRESETS
-from keras_gln.quiet import import_tensorflow_quietly
+from keras_gln.startup import import_tensorflow_quietly
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if (arguments.cert is None) != (arguments.key is None):
         raise InputError("--cert and --key go together")
-    import_tensorflow_quietly()
+    import_tensorflow_quietly(onednn=True)
     import grpc
 
     from keras_gln.serve.export import export

@@ -18,6 +18,21 @@ class ReportHandler(logging.Handler):
         report(record.getMessage())
 
 
+def progress_bar(total: int) -> tqdm:
+    """Appears only on a terminal, and only once the work has turned out to be long."""
+    return tqdm(
+        total=total,
+        bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
+        delay=2,
+        disable=None,
+        leave=False,
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def print_table(rows: Iterable[Mapping[str, str]]) -> None:
     from tabulate import tabulate
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from keras_gln.geometry import input_size
+from keras_gln.geometry import check_scale
 from keras_gln.pipeline.pixels import from_levels, resize, to_8_bits
 
 PAPER_BLUR = 0.3  # sigma 1.2 at x4 and 2.4 at x8
@@ -43,22 +43,24 @@ class Camera:
     resolution: float = 1.0
 
     def shoot(self, truth: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
-        """Turn a square uint8 face into a model's input, as a 2-D array of floats in [0, 1]."""
-        size = input_size(scale)
-        small = self._sample(truth, round(size * self.resolution))
+        """Turn a uint8 picture into a model's input, as a 2-D array of floats in [0, 1]."""
+        shape = [length // check_scale(scale) for length in truth.shape]
+        small = self._sample(truth, *(round(length * self.resolution) for length in shape))
         if self.noise:
             small = to_8_bits((small + rng.normal(0, self.noise, small.shape)) / 255)
         if self.jpeg_quality is not None:
             small = self._compress(small)
-        return resize(from_levels(small), size, size)
+        return resize(from_levels(small), shape[0], shape[1])
 
-    def _sample(self, truth: np.ndarray, size: int) -> np.ndarray:
+    def _sample(self, truth: np.ndarray, height: int, width: int) -> np.ndarray:
         if self.resampler is not None:
-            return resize(truth, size, size, self.resampler)
-        matrix = _gaussian_sampling(len(truth), size, self.blur)
+            return resize(truth, height, width, self.resampler)
+        down = across = _gaussian_sampling(truth.shape[0], height, self.blur)
+        if truth.shape[0] != truth.shape[1]:
+            across = _gaussian_sampling(truth.shape[1], width, self.blur)
         # einsum stays on this thread, where BLAS would start a pool that fights the training step.
-        rows = np.einsum("ij,jk->ik", matrix, from_levels(truth))
-        return to_8_bits(np.einsum("ij,kj->ik", rows, matrix))
+        rows = np.einsum("ij,jk->ik", down, from_levels(truth))
+        return to_8_bits(np.einsum("ij,kj->ik", rows, across))
 
     def _compress(self, small: np.ndarray) -> np.ndarray:
         top, left = self.jpeg_offset
@@ -68,12 +70,19 @@ class Camera:
         return np.asarray(Image.open(encoded))[top:, left:]
 
 
+TWO_STEP_CAMERA = Camera(blur=0.4)  # sigma 1.6 at x4
+
 CameraSource = Callable[[np.random.Generator], Camera]
 
 
 def paper_camera(rng: np.random.Generator) -> Camera:
     """Always the paper's Gaussian blur."""
     return Camera()
+
+
+def two_step_camera(rng: np.random.Generator) -> Camera:
+    """Always the second paper's Gaussian blur."""
+    return TWO_STEP_CAMERA
 
 
 def random_camera(rng: np.random.Generator) -> Camera:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from keras_gln.errors import InputError
-from keras_gln.pipeline.files import find_pictures
+from keras_gln.pipeline.files import PICTURE_SUFFIXES, find_files
 
 SPLIT_FOLDERS = {
     "test": {"test", "testing"},
@@ -30,7 +30,7 @@ def list_splits(folder: Path, splits: Sequence[str], skip: Path | None = None) -
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
     named: dict[str | None, list[Path]] = defaultdict(list)
-    for path in find_pictures(folder, skip):
+    for path in find_files(folder, PICTURE_SUFFIXES, skip):
         named[_named_split(path.relative_to(folder))].append(path)
     if not named:
         raise InputError(f"{folder}: no pictures in this folder")
@@ -46,6 +46,10 @@ def list_splits(folder: Path, splits: Sequence[str], skip: Path | None = None) -
     return [pictures[split] for split in splits]
 
 
+def name_without_number(path: Path) -> str:
+    return re.sub(r"[\W_]*\d+\W*$", "", path.stem)
+
+
 def _named_split(relative: Path) -> str | None:
     parts = {part.lower() for part in relative.parent.parts}
     return next((split for split, names in SPLIT_FOLDERS.items() if names & parts), None)
@@ -57,9 +61,6 @@ def _hold_out_people(pictures: list[Path], folder: Path) -> tuple[list[Path], li
 
     def subfolder(path: Path) -> str:
         return "".join(path.parent.parts[depth : depth + 1])
-
-    def name_without_number(path: Path) -> str:
-        return re.sub(r"[\W_]*\d+\W*$", "", path.stem)
 
     wanted = min(VALIDATION_PICTURES, max(1, VALIDATION_SHARE * len(pictures)))
     for person in (subfolder, name_without_number, lambda path: "/".join(path.parts[depth:])):

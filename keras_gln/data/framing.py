@@ -10,7 +10,7 @@ from PIL import Image, ImageFilter
 
 from keras_gln.geometry import FACE_SIZE
 from keras_gln.pipeline.files import read_picture
-from keras_gln.pipeline.pictures import split_alpha, to_levels, to_picture
+from keras_gln.pipeline.pictures import shallow, split_alpha, to_levels, to_picture
 from keras_gln.pipeline.pixels import BICUBIC, from_levels, luma, to_8_bits
 
 LFW_SIZE = (250, 250)
@@ -89,13 +89,30 @@ def varied_framing(portrait: Portrait, rng: np.random.Generator) -> np.ndarray:
     return _maybe_flipped(face, rng)
 
 
+def patch_framing(portrait: Portrait, rng: np.random.Generator) -> np.ndarray:
+    """Any part of the picture, pixel for pixel."""
+    return _patch(portrait.picture, FACE_SIZE, rng)
+
+
+def scene_framing(portrait: Portrait, rng: np.random.Generator) -> np.ndarray:
+    """Any part of the picture, any way up, and mostly reduced, to be as crisp as a photo."""
+    side = round(rng.uniform(FACE_SIZE, max(FACE_SIZE, min(portrait.picture.size))))
+    patch = np.rot90(_patch(portrait.picture, side, rng), int(rng.integers(4)))
+    return 255 - patch if rng.random() < 0.25 else patch
+
+
+def _patch(picture: Image.Image, side: int, rng: np.random.Generator) -> np.ndarray:
+    side = min(side, *picture.size)
+    left, top = (int(rng.integers(length - side + 1)) for length in picture.size)
+    patch = picture.resize((FACE_SIZE, FACE_SIZE), BICUBIC, (left, top, left + side, top + side))
+    return _maybe_flipped(np.asarray(patch), rng)
+
+
 def _modest_grey(picture: Image.Image) -> Image.Image:
     """Luma, with no more pixels than framing needs. A JPEG is not even decoded at full size."""
     picture.draft(None, (ENOUGH_PIXELS, ENOUGH_PIXELS))
     levels, _ = split_alpha(to_levels(picture))
-    if levels.dtype != np.uint8:
-        levels = to_8_bits(from_levels(levels))
-    reduced = to_picture(levels).reduce(max(1, min(picture.size) // ENOUGH_PIXELS))
+    reduced = to_picture(shallow(levels)).reduce(max(1, min(picture.size) // ENOUGH_PIXELS))
     if reduced.mode == "L":
         return reduced
     return to_picture(to_8_bits(luma(from_levels(np.asarray(reduced)))))

@@ -1,1 +1,1 @@
-"""Networks only: functional models of stock Keras layers, which load without this package."""
+"""Networks only: functional Keras models."""

@@ -1,4 +1,4 @@
-"""Finding, reading and writing files."""
+"""Finding and reading files, and replacing them whole."""
 
 import logging
 import os
@@ -6,32 +6,38 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
+from pillow_heif import register_heif_opener
 
-from keras_gln.errors import InputError
-from keras_gln.pipeline.pictures import to_levels, to_picture
-from keras_gln.pipeline.pixels import from_levels, to_8_bits
+from keras_gln.errors import InputError, ServerError
+
+register_heif_opener()
 
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-SOFTWARE = "keras-gln"
 PARTIAL_PREFIX = ".gln-partial-"
-LOSSY_SUFFIXES = {".avif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg", ".webp"}
-DEEP_SUFFIXES = {".jp2", ".pgm", ".png", ".tif", ".tiff"}  # these can hold 16-bit grey
-PICTURE_SUFFIXES = LOSSY_SUFFIXES | DEEP_SUFFIXES | {".bmp", ".gif", ".ppm"}
+PICTURE_SUFFIXES = {
+    *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe"),
+    *(".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+}
+VIDEO_SUFFIXES = {".3gp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm"}
 
 
-def find_pictures(
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def find_files(
     folder: Path,
+    suffixes: set[str],
     skip: Path | None = None,
     on_unreadable: Callable[[InputError], object] = logger.warning,
 ) -> list[Path]:
-    """The pictures under `folder`, sorted, but for hidden ones and the subfolder `skip`."""
+    """The files under `folder`, sorted, but for hidden ones and the subfolder `skip`."""
     root = folder.resolve()
     followed = set()
 
@@ -52,40 +58,28 @@ def find_pictures(
     ):
         folders[:] = [name for name in sorted(folders) if is_wanted(Path(parent, name))]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in PICTURE_SUFFIXES)
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
 def read_picture(path: Path, decode: Callable[[Image.Image], T]) -> T:
     """Open a picture and pass it to `decode`. Any fault is reported with the file's name."""
+    with naming(path):
+        try:
+            with Image.open(path) as picture:
+                return decode(picture)
+        except Image.UnidentifiedImageError as error:
+            raise InputError("damaged, or not in a format that Pillow reads") from error
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Report a fault in the block as one of this file."""
     try:
-        with Image.open(path) as picture:
-            return decode(picture)
-    except Image.UnidentifiedImageError as error:
-        raise InputError(f"{path}: damaged, or not in a format that Pillow reads") from error
-    except Exception as error:  # each of Pillow's decoders fails in its own way
+        yield
+    except ServerError:
+        raise
+    except Exception as error:  # each codec fails in its own way
         raise _named(path, error) from error
-
-
-def write_result(picture: Image.Image, path: Path) -> None:
-    """Save in the format that the suffix names. A PNG is signed, so that `is_result` knows it."""
-    options: dict[str, Any] = {"icc_profile": picture.info.get("icc_profile"), "pnginfo": PngInfo()}
-    options["pnginfo"].add_text("Software", SOFTWARE)
-    if path.suffix.lower() in LOSSY_SUFFIXES:
-        options["quality"] = 95  # the usual 75 would undo the new detail
-    if picture.mode == "I;16" and path.suffix.lower() not in DEEP_SUFFIXES:
-        picture = to_picture(to_8_bits(from_levels(to_levels(picture))))  # Pillow would clip
-    try:
-        with whole_file(path) as partial:
-            picture.save(partial, **options)
-    except (OSError, ValueError) as error:
-        raise _named(path, error) from error
-
-
-def is_result(path: Path) -> bool:
-    try:
-        return read_picture(path, lambda picture: picture.info.get("Software") == SOFTWARE)
-    except InputError:
-        return False
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 Pixels are floats in [0, 1], with channels last. A graph passes `keras.ops` as `ops`.
 """
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -49,3 +50,15 @@ def resize_channels(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
     for channel in range(pixels.shape[-1]):
         resized[..., channel] = resize(pixels[..., channel], height, width)
     return resized
+
+
+def feather(
+    shape: Sequence[int], width: float, fading: Sequence[tuple[bool, bool]] = ((True, True),) * 2
+) -> np.ndarray:
+    """Weights that fall smoothly to 0 over `width` pixels, at each axis's `fading` ends."""
+    ramps = []
+    for length, (at_start, at_end) in zip(shape, fading, strict=True):
+        inward = (np.arange(length, dtype=np.float32) + 0.5) / width
+        rising, flat = np.sin(np.pi / 2 * inward.clip(0, 1)) ** 2, np.ones_like(inward)
+        ramps.append(np.minimum(rising if at_start else flat, rising[::-1] if at_end else flat))
+    return np.outer(*ramps)[..., None]

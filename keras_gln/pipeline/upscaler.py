@@ -1,10 +1,9 @@
-"""Cropped heads in, larger heads out: the job behind `keras_gln.upscale` and `gln upscale`."""
+"""Cropped heads in, larger heads out."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from itertools import tee
 from pathlib import Path
-from typing import NamedTuple
 
 import keras
 import numpy as np
@@ -12,23 +11,12 @@ from PIL import Image
 
 from keras_gln.errors import InputError
 from keras_gln.geometry import DEFAULT_SCALE, check_scale
-from keras_gln.pipeline.engine import Engine, local_engine
-from keras_gln.pipeline.head import Head, Picture
-from keras_gln.pipeline.windows import Windows
-from keras_gln.presets.cards import preset_for_head
+from keras_gln.pipeline.engine import BlendedEngine, Engine, local_engine
+from keras_gln.pipeline.source import Picture, Result, Source
+from keras_gln.pipeline.windows import enlarge_each
+from keras_gln.presets.cards import preset_for_head, sharp_twin
 
-WINDOWS_AT_ONCE = 128
-
-
-class _Job(NamedTuple):
-    head: Head
-    engine: Engine
-    windows: Windows
-
-    @property
-    def batch(self) -> tuple[Engine, int]:
-        """Jobs can share a call if they have the same engine and number of channels."""
-        return self.engine, self.windows.inputs.shape[-1]
+MAX_HEAD = 512
 
 
 class Upscaler:
@@ -39,6 +27,8 @@ class Upscaler:
         model: A preset, a `.keras` file or a Keras model. By default, each head goes to the preset
             that suits its size.
         open_engine: Finds the engine for a model, in this process unless told otherwise.
+        strength: From 0, for the default presets, to 1, for their sharp twins.
+        keep_metadata: Copy a picture's EXIF data, location included, to its result.
     """
 
     def __init__(
@@ -46,66 +36,58 @@ class Upscaler:
         scale: int | None = None,
         model: str | Path | keras.Model | None = None,
         open_engine: Callable[..., Engine] = local_engine,
+        *,
+        strength: float = 0.0,
+        keep_metadata: bool = False,
     ) -> None:
-        self._open_engine = cache(open_engine)
-        self._model = model
-        if model is None:
+        if not 0 <= strength <= 1:
+            raise InputError(f"strength must be from 0 to 1, not {strength!r}")
+        if strength and model is not None:
+            raise InputError("strength blends the default presets, so it cannot go with a model")
+        self.keep_metadata = keep_metadata
+        self._named = None if model is None else open_engine(model)
+        if self._named is None:
             self.scale = check_scale(DEFAULT_SCALE if scale is None else scale)
         else:
             name = model.name if isinstance(model, keras.Model) else model
-            self.scale = check_scale(self._open_engine(model).scale, scale, name)
+            self.scale = check_scale(self._named.scale, scale, name)
+
+        @cache
+        def open_preset(name: str) -> Engine:
+            if strength in (0, 1):
+                return open_engine(sharp_twin(name) if strength else name)
+            return BlendedEngine(open_engine(name), open_engine(sharp_twin(name)), strength)
+
+        self._open_preset = open_preset
 
     def __call__(self, picture: Picture) -> Image.Image | np.ndarray:
         (result,) = self.map([picture])
         return result
 
-    def map(self, pictures: Iterable[Picture | Head]) -> Iterator[Image.Image | np.ndarray]:
+    def map(self, pictures: Iterable[Picture]) -> Iterator[Image.Image | np.ndarray]:
         """Upscale each picture, in order. Memory does not grow with their number."""
-        jobs: list[_Job] = []
-        waiting = 0
-        for picture in pictures:
-            head = picture if isinstance(picture, Head) else Head.of(picture)
-            engine = self._open_engine(
-                preset_for_head(head.side) if self._model is None else self._model
+        return map(Result.picture, self.results(map(self.read, pictures)))
+
+    def read(self, picture: Picture) -> Source:
+        return Source.of(picture, self.check_size, self.keep_metadata)
+
+    def check_size(self, width: int, height: int) -> None:
+        if max(width, height) > MAX_HEAD:
+            raise InputError(
+                f"{width}x{height} is too large for one head; the limit is {MAX_HEAD} pixels a side"
             )
-            jobs.append(_Job(head, engine, Windows(head.colour, engine.scale)))
-            waiting += len(jobs[-1].windows.inputs)
-            if waiting >= WINDOWS_AT_ONCE:
-                yield from self._finish(jobs)
-                jobs, waiting = [], 0
-        yield from self._finish(jobs)
 
-    def _finish(self, jobs: list[_Job]) -> Iterator[Image.Image | np.ndarray]:
-        inputs = defaultdict(list)
-        for job in jobs:
-            inputs[job.batch].append(job.windows.inputs)
-        outputs = {}
-        for (engine, channels), parts in inputs.items():
-            ends = np.cumsum([len(part) for part in parts])
-            outputs[engine, channels] = iter(np.split(engine(np.concatenate(parts)), ends))
-        for job in jobs:
-            yield job.head.enlarged(job.windows.merge(next(outputs[job.batch]), self.scale))
+    def results(self, sources: Iterable[Source]) -> Iterator[Result]:
+        sources, ahead = tee(sources)
+        crops = ((source.colour, self._engine_for(source.side)) for source in ahead)
+        for colour, source in zip(enlarge_each(crops, self.scale), sources, strict=True):
+            result = Result(source, self.scale, is_one_head=True)
+            result.paint(colour)
+            yield result
 
+    def clip(self) -> Callable[[Source], Result]:
+        """A function that upscales the frames of one clip, when called on each in turn."""
+        return lambda frame: next(self.results([frame]))
 
-def upscale(
-    picture: Picture,
-    scale: int | None = None,
-    *,
-    aligned: bool = False,
-    model: str | Path | keras.Model | None = None,
-) -> Image.Image | np.ndarray:
-    """Make one cropped head `scale` times as large.
-
-    Args:
-        picture: A path, a PIL image, or a grey or RGB array with optional alpha. An array holds
-            uint8, uint16, or floats in [0, 1].
-        scale: 4 or 8. By default the model's, or else 4.
-        aligned: Says that the picture is one cropped head. Whole photos are not supported.
-        model: A preset, a `.keras` file or a Keras model.
-
-    Returns:
-        An array of the same type if given an array, and otherwise a PIL image.
-    """
-    if not aligned:
-        raise InputError("whole photos are not supported; crop one head and pass aligned=True")
-    return Upscaler(scale, model)(picture)
+    def _engine_for(self, head_side: float) -> Engine:
+        return self._named or self._open_preset(preset_for_head(head_side))

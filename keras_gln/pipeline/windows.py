@@ -1,14 +1,43 @@
-"""Fits a head of any size and shape to a model's fixed input, and puts the result together."""
+"""Fits crops of any size and shape to a model's input, and puts the results together."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from itertools import product
 
 import numpy as np
 
-from keras_gln.geometry import FACE_SIZE, input_size
-from keras_gln.pipeline.pixels import resize_channels
+from keras_gln.geometry import FACE_SIZE
+from keras_gln.pipeline.engine import Engine
+from keras_gln.pipeline.pixels import feather, resize_channels
 
 MIN_OVERLAP = 0.25  # of a window
+RESULT_PIXELS_AT_ONCE = 128 * FACE_SIZE**2
+
+
+def enlarge_each(crops: Iterable[tuple[np.ndarray, Engine]], scale: int) -> Iterator[np.ndarray]:
+    """Each crop by its engine, in order. Crops share calls, and memory does not grow with them."""
+    waiting: list[Windows] = []
+    pixels = 0
+    for crop, engine in crops:
+        waiting.append(Windows(crop, engine))
+        pixels += waiting[-1].inputs[..., 0].size * engine.scale**2
+        if pixels >= RESULT_PIXELS_AT_ONCE:
+            yield from _enlarge_together(waiting, scale)
+            waiting, pixels = [], 0
+    yield from _enlarge_together(waiting, scale)
+
+
+def _enlarge_together(crops: list["Windows"], scale: int) -> Iterator[np.ndarray]:
+    inputs = defaultdict(list)
+    for windows in crops:
+        inputs[windows.batch].append(windows.inputs)
+    outputs = {}
+    for (engine, shape), parts in inputs.items():
+        ends = np.cumsum([len(part) for part in parts])
+        outputs[engine, shape] = iter(np.split(engine(np.concatenate(parts)), ends))
+    for windows in crops:
+        yield windows.merge(next(outputs[windows.batch]), scale)
 
 
 class Windows:
@@ -18,16 +47,17 @@ class Windows:
     mirrored out to fill one window, and a large one is covered by several that overlap.
     """
 
-    def __init__(self, head: np.ndarray, model_scale: int) -> None:
-        self._model_scale = model_scale
+    def __init__(self, head: np.ndarray, engine: Engine) -> None:
+        self._model_scale = engine.scale
         self._shape = head.shape[:2]
-        size = input_size(model_scale)
-        missing = [max(0, size - length) for length in self._shape]
+        height, width = window = (engine.size, engine.size) if engine.size else self._shape
+        missing = [max(0, size - length) for size, length in zip(window, self._shape, strict=True)]
         self._padding = [(pixels // 2, pixels - pixels // 2) for pixels in missing]
-        canvas = np.pad(head, [*self._padding, (0, 0)], "symmetric")
+        canvas = np.pad(head, [*self._padding, (0, 0)], "symmetric") if any(missing) else head
         self._padded_shape = canvas.shape[:2]
-        self._corners = list(product(*(_starts(length, size) for length in canvas.shape[:2])))
-        self.inputs = np.stack([canvas[y : y + size, x : x + size] for y, x in self._corners])
+        self._corners = list(product(*map(_starts, self._padded_shape, window)))
+        self.inputs = np.stack([canvas[y : y + height, x : x + width] for y, x in self._corners])
+        self.batch = engine, self.inputs.shape[1:]  # crops that agree on this can share a call
 
     def merge(self, outputs: np.ndarray, scale: int) -> np.ndarray:
         """The head at `scale` times its size, given the model's output for each of `inputs`."""
@@ -40,8 +70,7 @@ class Windows:
 
     def _blend(self, outputs: np.ndarray) -> np.ndarray:
         """A window counts for most at its centre, where it has the most context."""
-        ramp = np.sin(np.pi * (np.arange(FACE_SIZE, dtype=np.float32) + 0.5) / FACE_SIZE) ** 2
-        weight = np.outer(ramp, ramp)[..., None]
+        weight = feather((FACE_SIZE, FACE_SIZE), FACE_SIZE / 2)
         height, width = (self._model_scale * length for length in self._padded_shape)
         total = np.zeros((height, width, outputs.shape[-1]), np.float32)
         weights = np.zeros((height, width, 1), np.float32)
@@ -55,4 +84,4 @@ class Windows:
 
 def _starts(length: int, size: int) -> list[int]:
     count = 1 + math.ceil((length - size) / (size * (1 - MIN_OVERLAP)))
-    return np.linspace(0, length - size, count).round().astype(int).tolist()
+    return [round(number * (length - size) / max(count - 1, 1)) for number in range(count)]

@@ -6,7 +6,10 @@ import keras
 
 from keras_gln.errors import InputError, first_line
 from keras_gln.geometry import FACE_SIZE, SCALES, input_size
+from keras_gln.models import twostep  # noqa: F401 (registers its layer with Keras)
 from keras_gln.presets.cards import cards
+
+ANY_SIZE = (None, None, None, 1)
 
 
 def load(model: str | Path) -> keras.Model:
@@ -32,12 +35,14 @@ def model_path(model: str | Path) -> Path:
 
 
 def model_scale(model: keras.Model) -> int:
-    """The scale of a face model. Any other model is refused."""
+    """The scale of a face model, or of one that takes any size. Any other model is refused."""
     shapes = getattr(model, "input_shape", None), getattr(model, "output_shape", None)
     for scale in SCALES:
-        size = input_size(scale)
-        if shapes == ((None, size, size, 1), (None, FACE_SIZE, FACE_SIZE, 1)):
-            return scale
+        small = (None, input_size(scale), input_size(scale), 1)
+        if shapes[0] in (small, ANY_SIZE):
+            large = shapes[1] if shapes[0] == small else model.compute_output_shape(small)
+            if large == (None, FACE_SIZE, FACE_SIZE, 1):
+                return scale
     raise InputError(
         f"the model {model.name} maps {shapes[0]} to {shapes[1]}, but a face model maps "
         "(None, 32, 32, 1) or (None, 16, 16, 1) to (None, 128, 128, 1)"

@@ -17,8 +17,8 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 from keras_gln.errors import InputError, ServerError
 from keras_gln.geometry import FACE_SIZE, input_size
 from keras_gln.pipeline.engine import BATCH_SIZE
-from keras_gln.pipeline.head import Picture
 from keras_gln.pipeline.pixels import from_levels, to_8_bits
+from keras_gln.pipeline.source import Picture
 from keras_gln.pipeline.upscaler import Upscaler
 
 CALLS_AT_ONCE = 4
@@ -62,7 +62,7 @@ class Client:
         else:
             self._channel = grpc.secure_channel(address, credentials, CHANNEL_OPTIONS)
         self._stub = PredictionServiceStub(self._channel)
-        self._engine = cache(partial(_RemoteEngine, self))
+        self.engine = cache(partial(_RemoteEngine, self))
 
     def upscale(
         self, picture: Picture, scale: int | None = None, *, model: str | None = None
@@ -72,11 +72,11 @@ class Client:
 
     def upscaler(self, scale: int | None = None, model: str | None = None) -> Upscaler:
         """An `Upscaler` whose network runs on the server."""
-        return Upscaler(scale, model, self._engine)
+        return Upscaler(scale, model, self.engine)
 
     def predict(self, images: np.ndarray, model: str) -> np.ndarray:
         """Any number of uint8 RGB faces of the model's input size in, 128-pixel ones out."""
-        size = input_size(self._engine(model).scale)
+        size = self.engine(model).size
         if images.dtype != np.uint8 or images.shape[1:] != (size, size, 3) or not len(images):
             raise InputError(
                 f"{model} takes uint8 of shape (faces, {size}, {size}, 3), "
@@ -140,6 +140,7 @@ class _RemoteEngine:
     def __init__(self, client: Client, model: str) -> None:
         self._client, self._model = client, model
         self.scale = client.scale_of(model)
+        self.size, self.context = input_size(self.scale), 0
 
     def __call__(self, small: np.ndarray) -> np.ndarray:
         rgb = np.broadcast_to(to_8_bits(small), (*small.shape[:-1], 3))

@@ -13,6 +13,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from keras_gln.errors import InputError, first_line
 from keras_gln.geometry import input_size
 from keras_gln.models.precision import widen
+from keras_gln.models.twostep import autoencoders_of
 from keras_gln.pipeline.engine import BATCH_SIZE
 from keras_gln.presets.loading import load, model_path, model_scale
 from keras_gln.serve.layout import WARM_UP_FILE, read_meta_graph, versions
@@ -33,6 +34,10 @@ def export(model: str | Path, root: str | Path, name: str | None = None) -> Path
         )
     network = load(model)
     size = input_size(model_scale(network))
+    if autoencoders_of(network):
+        raise InputError(
+            f"{model}: cannot be exported, since its second step needs a face detector"
+        )
     widen(network)
 
     Path(root).mkdir(parents=True, exist_ok=True)

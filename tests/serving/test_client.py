@@ -18,6 +18,7 @@ from tensorflow_serving.apis import prediction_service_pb2_grpc as stubs
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataResponse, SignatureDefMap
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
+import keras_gln
 from keras_gln import Client, InputError, ServerError
 from keras_gln.serve.server import Server
 
@@ -92,6 +93,15 @@ def test_gln_upscale_gives_the_same_result_on_a_server(
         == 0
     )
     assert largest_difference(Image.open("big.png"), float32_upscaler(scale)("a.png")) <= levels
+
+
+def test_a_whole_photo_has_its_faces_done_on_the_server(gln, server, photo):
+    photo.save("a.png")
+    assert "3 faces" in gln("upscale", "a.png", "-o", "big.png", "--server", server.address).out
+    assert largest_difference(Image.open("big.png"), keras_gln.upscale(photo)) <= 4
+    assert gln(
+        "upscale", "a.png", "-o", "out", "--server", server.address, "--strength", 1
+    ).failed_with("-sharp")
 
 
 @pytest.mark.parametrize(

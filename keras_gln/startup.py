@@ -1,0 +1,49 @@
+"""What must be settled before TensorFlow is imported."""
+
+import gc
+import logging
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+SILENT = "3"
+
+
+def import_tensorflow_quietly(onednn: bool = False) -> None:
+    """For programs that own their terminal. Set TF_CPP_MIN_LOG_LEVEL=0 to hear everything.
+
+    Args:
+        onednn: Use oneDNN on any x86 CPU, where TensorFlow would want AVX-512. It is a quarter
+            faster, but hundreds of times slower on a batch of one whose weights are variables. So
+            this is for programs that never run such a batch.
+    """
+    if "tensorflow" in sys.modules:
+        return
+    if onednn and platform.machine() in ("x86_64", "AMD64"):
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    # The import makes many objects that live for good, and collecting would scan them often.
+    gc.disable()
+    is_silent = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", SILENT) == SILENT
+    with _silenced() if is_silent else nullcontext():
+        import tensorflow as tf
+
+        tf.config.list_physical_devices()
+    gc.freeze()
+    gc.enable()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """Some start-up notes ignore the log level, so they are cut off at the file descriptor."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    terminal = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
+    finally:
+        os.dup2(terminal, 2)
+        os.close(terminal)
