@@ -5,8 +5,8 @@ from dataclasses import fields
 from pathlib import Path
 
 from keras_gln.cli.options import add_scale, below, positive
-from keras_gln.quiet import import_tensorflow_quietly
-from keras_gln.train.settings import Settings
+from keras_gln.startup import import_tensorflow_quietly
+from keras_gln.train.settings import Settings, has_workers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--arch",
         metavar="NAME",
-        help="paper (GLN8, the default), face, gln4, gln6, gn-only or ln-only",
+        help="paper (GLN8, the default), face, photo, twostep, gln4, gln6, gn-only or ln-only",
     )
     add(
         "--data",
@@ -48,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--camera",
         metavar="NAME",
-        help="paper or realistic; default: what the network is meant for",
+        help="paper, realistic, scene or twostep; default: what the network is meant for",
     )
     add("--learning-rate", type=positive(float), metavar="RATE", help="default: the recipe's")
     add("--weight-decay", type=positive(float), metavar="RATE", help="decoupled; default: none")
@@ -78,7 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     names = [field.name for field in fields(Settings)]
     settings = Settings(**{name: getattr(arguments, name) for name in names})
-    import_tensorflow_quietly()
+    import_tensorflow_quietly(onednn=settings.batch_size != 1 and not has_workers())
     from keras_gln.train.run import Run
 
     if outcome := Run(settings).train():

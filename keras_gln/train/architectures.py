@@ -8,6 +8,8 @@ import keras
 
 from keras_gln.models import paper
 from keras_gln.models.face import face_network
+from keras_gln.models.photo import photo_network
+from keras_gln.models.twostep import two_step
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,12 @@ class Architecture:
 ARCHITECTURES = {
     "paper": Architecture(paper.gln, "gln8", has_lattice=True),
     "face": Architecture(face_network, "face", camera="realistic", fine_tuning_slowdown=20),
+    "photo": Architecture(photo_network, "photo", camera="scene", fine_tuning_slowdown=10),
+    "twostep": Architecture(two_step, "twostep", camera="twostep", fine_tuning_slowdown=10),
     "gln6": Architecture(partial(paper.gln, depth=6), "gln6", has_lattice=True),
     "gln4": Architecture(partial(paper.gln, depth=4), "gln4", has_lattice=True),
     "gn-only": Architecture(paper.gn_only, "gn_only"),
-    "ln-only": Architecture(paper.ln_only, "ln_only"),
+    "ln-only": Architecture(paper.ln_only, "ln_only", has_lattice=True),
 }
 
 

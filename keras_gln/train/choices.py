@@ -6,8 +6,14 @@ from typing import TypeVar
 
 import keras
 
-from keras_gln.data.camera import CameraSource, paper_camera, random_camera
-from keras_gln.data.framing import Framing, aligned_framing, varied_framing
+from keras_gln.data.camera import CameraSource, paper_camera, random_camera, two_step_camera
+from keras_gln.data.framing import (
+    Framing,
+    aligned_framing,
+    patch_framing,
+    scene_framing,
+    varied_framing,
+)
 from keras_gln.errors import InputError
 from keras_gln.geometry import DEFAULT_SCALE
 from keras_gln.presets.loading import load
@@ -17,7 +23,12 @@ from keras_gln.train.settings import Settings
 
 T = TypeVar("T")
 
-CAMERAS = {"paper": (paper_camera, aligned_framing), "realistic": (random_camera, varied_framing)}
+CAMERAS = {
+    "paper": (paper_camera, aligned_framing),
+    "realistic": (random_camera, varied_framing),
+    "scene": (random_camera, scene_framing),
+    "twostep": (two_step_camera, patch_framing),
+}
 
 
 def starting_model(settings: Settings) -> tuple[keras.Model, Architecture]:

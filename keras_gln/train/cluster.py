@@ -1,6 +1,5 @@
 """The devices and workers that train together. One process on one device is a cluster too."""
 
-import os
 from collections.abc import Callable, Sequence
 
 import keras
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from keras_gln.errors import InputError, first_line
 from keras_gln.hardware import has_bfloat16
+from keras_gln.train.settings import has_workers
 
 
 class Cluster:
@@ -75,7 +75,7 @@ def trains_in_bfloat16() -> bool:
 
 
 def _strategy() -> tf.distribute.Strategy:
-    if os.environ.get("TF_CONFIG"):
+    if has_workers():
         try:
             return tf.distribute.MultiWorkerMirroredStrategy()
         except (ValueError, TypeError, KeyError, AttributeError, tf.errors.OpError) as error:

@@ -20,16 +20,13 @@ class Lattice:
     """The sparse twin of an untrained GLN. It shares the layers that it does not thin out."""
 
     def __init__(self, model: keras.Model) -> None:
-        streams = model.get_layer("global")
         self._first, *self._dense = model.get_layer("local").layers[1:]
-        self._detail = streams.get_layer("fc4")
-        self._coarse_detail = layers.Dense(DETAIL_SIZE**2, dtype="float32")
-        coarse = layers.Reshape((DETAIL_SIZE, DETAIL_SIZE, 1), dtype="float32")(
-            self._coarse_detail(self._detail.input)
-        )
-        detail = layers.Resizing(FACE_SIZE, FACE_SIZE, dtype="float32")(coarse)
-        both = layers.Concatenate(dtype="float32")([streams.get_layer("deconv").output, detail])
-        self._streams = keras.Model(streams.input, both)
+        streams = model.layers[1]
+        if isinstance(streams, keras.Model):
+            self._detail = streams.get_layer("fc4")
+            self._streams = self._with_coarse_detail(streams)
+        else:  # LN-only has a fixed enlargement here
+            self._detail, self._streams = None, streams
         self.network = keras.Sequential(
             [keras.Input((None, None, self._first.filters)), *map(_thinned, self._dense)]
         )
@@ -56,9 +53,17 @@ class Lattice:
             kernel = np.zeros(dense.kernel.shape, np.float32)
             kernel[_taps(dense)] = sparse.kernel.numpy()
             dense.set_weights([kernel, sparse.bias.numpy()])
-        self._detail.set_weights(
-            [_enlarged(coarse) for coarse in self._coarse_detail.get_weights()]
+        if self._detail is not None:
+            self._detail.set_weights(list(map(_enlarged, self._coarse_detail.get_weights())))
+
+    def _with_coarse_detail(self, streams: keras.Model) -> keras.Model:
+        self._coarse_detail = layers.Dense(DETAIL_SIZE**2, dtype="float32")
+        coarse = layers.Reshape((DETAIL_SIZE, DETAIL_SIZE, 1), dtype="float32")(
+            self._coarse_detail(self._detail.input)
         )
+        detail = layers.Resizing(FACE_SIZE, FACE_SIZE, dtype="float32")(coarse)
+        both = layers.Concatenate(dtype="float32")([streams.get_layer("deconv").output, detail])
+        return keras.Model(streams.input, both)
 
 
 def _taps(convolution: layers.Conv2D) -> tuple[slice, slice]:

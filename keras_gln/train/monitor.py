@@ -8,25 +8,26 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_gln.data.folders import VALIDATION_PICTURES
 from keras_gln.errors import first_line
-from keras_gln.evaluate.baselines import BASELINES
+from keras_gln.evaluate.baselines import interpolate
 from keras_gln.evaluate.metrics import fine_detail, psnr
 from keras_gln.evaluate.sheet import spread, write_sheet
 from keras_gln.pipeline.files import whole_file
 from keras_gln.pipeline.pixels import to_8_bits
+from keras_gln.presets.loading import model_scale
 from keras_gln.train.budget import Position
 from keras_gln.train.folder import RunFolder, check_finite
 
 
 class Monitor:
+    """It validates on the first batch of `validation`."""
+
     def __init__(self, model: keras.Model, validation: tf.data.Dataset, folder: RunFolder) -> None:
         self._model, self._folder = model, folder
         self._predict = tf.function(model, input_signature=validation.element_spec[:1])
-        faces = validation.unbatch().take(VALIDATION_PICTURES).batch(VALIDATION_PICTURES)
-        self._small, truth = next(faces.as_numpy_iterator())
+        self._small, truth = next(validation.as_numpy_iterator())
         self._truth = to_8_bits(truth[..., 0])
-        self._bicubic = BASELINES["bicubic"](self._small)
+        self._bicubic = np.stack(interpolate(self._small, model_scale(model), "bicubic"))
         with self._writing_logs():
             self._logs = tf.summary.create_file_writer(str(folder.path / "logs"))
         self.bicubic_psnr = self._score(self._bicubic)
@@ -40,8 +41,10 @@ class Monitor:
 
     def validate(self, position: Position, keep_any: bool = False) -> None:
         """Score the model, and save it if it is the best so far, or if told to `keep_any`."""
-        batches = np.array_split(self._small, math.ceil(len(self._small) / 8))
-        results = np.concatenate([self._predict(batch) for batch in batches])[..., 0]
+        faces = len(self._small)
+        never_one = self._small.repeat(2 if faces == 1 else 1, axis=0)  # oneDNN may crawl on one
+        batches = np.array_split(never_one, math.ceil(faces / 8))
+        results = np.concatenate([self._predict(batch) for batch in batches])[:faces, ..., 0]
         check_finite([results], position)
         results = to_8_bits(results)
         self.psnr = self._score(results)

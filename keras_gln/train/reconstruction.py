@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from keras_gln.models.precision import bfloat16_features
+from keras_gln.models.twostep import called_part
 from keras_gln.train.descent import descend
 from keras_gln.train.losses import Loss
 
@@ -24,8 +25,8 @@ class Learner(Protocol):
 
 class WholeModel:
     def __init__(self, model: keras.Model) -> None:
-        self.network = model
-        self.trainable_variables = model.trainable_variables
+        self.network = called_part(model)
+        self.trainable_variables = self.network.trainable_variables
 
     def predict(self, given: Any, truth: Any, step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self.network(given, training=True), truth

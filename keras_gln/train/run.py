@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from keras_gln.data.dataset import FacePairs
 from keras_gln.data.download import default_faces
-from keras_gln.data.folders import list_splits
+from keras_gln.data.folders import VALIDATION_PICTURES, list_splits
 from keras_gln.errors import InputError, first_line
 from keras_gln.geometry import check_scale
 from keras_gln.presets.loading import model_path, model_scale
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 class Run:
     """Making one checks the settings, and writes nothing."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, validation_faces: int = VALIDATION_PICTURES) -> None:
         self._cluster = Cluster()
         keras.utils.set_random_seed(settings.seed)
         with self._cluster.strategy.scope():
@@ -47,14 +47,20 @@ class Run:
         out = settings.out or Path("runs", self.model.name)
         train, val = list_splits(data, ["train", "val"], skip=out)
         faces = FacePairs(train, scale, camera, framing, settings.seed)
-        self._validation = FacePairs(val, scale, camera, None, settings.seed).epoch(16)
+        self._validation = FacePairs(
+            val[:validation_faces], scale, camera, None, settings.seed
+        ).epoch(validation_faces)
         self._stages = plan_stages(settings, self.model, architecture, recipe, faces)
         self._folder = RunFolder(out, _identity(settings, scale, data, train))
 
     def train(self) -> Outcome | None:
         """Start or resume the run. Only the chief gets its outcome."""
+        outcome = None
         try:
-            outcome = self._lead() if self._cluster.is_chief else self._follow()
+            if self._cluster.is_chief:
+                outcome = self._lead()
+            else:
+                self._follow()
             self._cluster.meet()  # the chief would abort if another worker left while it saved
         except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
             raise ConnectionError(
@@ -114,7 +120,7 @@ def _identity(settings: Settings, scale: int, data: Path, pictures: list[Path]) 
     digest = hashlib.sha256()
     for path in pictures:
         digest.update(os.fsencode(f"{path.relative_to(data).as_posix()} {_size(path)}\n"))
-    identity = asdict(settings) | {"scale": scale, "data": digest.hexdigest()}
+    identity: dict[str, Any] = asdict(settings) | {"scale": scale, "data": digest.hexdigest()}
     for name in ("init", "transfer"):
         if identity[name] and model_path(identity[name]) == Path(identity[name]):
             identity[name] = hashlib.sha256(Path(identity[name]).read_bytes()).hexdigest()

@@ -1,5 +1,6 @@
 """Everything that a user can choose about a run. Importing this needs no TensorFlow."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,3 +34,8 @@ class Settings:
         tuning = (self.discriminator_steps, self.generator_steps, self.adversarial_weight)
         if any(tuning) and not self.adversarial:
             raise InputError("the options of the adversarial stage need --adversarial")
+
+
+def has_workers() -> bool:
+    """Whether this process is one of several that share each batch."""
+    return bool(os.environ.get("TF_CONFIG"))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -10,10 +10,17 @@ import keras
 import tensorflow as tf
 
 from keras_gln.data.dataset import FacePairs
+from keras_gln.models.twostep import autoencoders_of, called_part
 from keras_gln.train.adversarial import AdversarialTrainer
 from keras_gln.train.architectures import Architecture
 from keras_gln.train.budget import Budget
 from keras_gln.train.cluster import trains_in_bfloat16
+from keras_gln.train.components import (
+    PICTURES_A_SECOND,
+    Autoencoders,
+    autoencoder_recipe,
+    component_batches,
+)
 from keras_gln.train.lattice import Lattice
 from keras_gln.train.recipes import Recipe
 from keras_gln.train.reconstruction import Learner, ReconstructionTrainer, WholeModel
@@ -77,23 +84,31 @@ def plan_stages(
         return Stage(name, budget, recipe, make_trainer, faces.stream, is_trained)
 
     def adversarial(budget: Budget) -> Stage:
-        trainer = partial(_adversarial_trainer, model, gentle, settings)
+        trainer = partial(_adversarial_trainer, called_part(model), gentle, settings)
         return Stage(
             "adversarial", budget, gentle, trainer, faces.stream, is_trained, trades_psnr=True
         )
 
-    if settings.adversarial and settings.init:
-        return [adversarial(budget)]
+    def components(budget: Budget) -> Stage:
+        stage = reconstruction("components", budget, autoencoder_recipe(recipe), Autoencoders)
+        wanted = min(budget.steps * recipe.batch_size, budget.seconds * PICTURES_A_SECOND)
+        batches = partial(component_batches, model, faces, wanted)
+        return replace(stage, batches=batches, trades_psnr=True)
+
     first, last = [], []
+    if autoencoders_of(model):
+        budget, rest = budget.split(step_share=0.7, time_share=0.7)
+        last.append(components(rest))
+    if settings.adversarial and settings.init:
+        return [adversarial(budget), *last]
     if settings.adversarial:
         budget, rest = budget.split(step_share=0.8, time_share=0.8)
-        last.append(adversarial(rest))
+        last.insert(0, adversarial(rest))
     if architecture.has_lattice and recipe.shortcuts and not is_trained:
         sparse, budget = budget.split(step_share=0.99, time_share=0.75)
         first.append(reconstruction("lattice", sparse, recipe, Lattice))
-        recipe = gentle
-    stages = [*first, reconstruction("training", budget, recipe, WholeModel), *last]
-    return [stage for stage in stages if stage.budget.steps]
+    training = reconstruction("training", budget, gentle if first else recipe, WholeModel)
+    return [stage for stage in (*first, training, *last) if stage.budget.steps]
 
 
 def _adversarial_trainer(model: keras.Model, recipe: Recipe, settings: Settings) -> Trainer:

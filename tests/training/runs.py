@@ -12,7 +12,7 @@ import numpy as np
 # Runs `gln fit` after some set-up, and keeps the weights that this process ends with.
 PROGRAM = """
 import os, sys
-from keras_gln.quiet import import_tensorflow_quietly
+from keras_gln.startup import import_tensorflow_quietly
 import_tensorflow_quietly()
 import numpy as np, tensorflow as tf
 from keras_gln.cli import main

@@ -1,3 +1,5 @@
+from functools import partial
+
 import keras
 import numpy as np
 import pytest
@@ -99,9 +101,9 @@ def test_bad_settings_are_refused_before_anything_is_written(
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("depth", [4, 8])
-def test_the_lattice_twin_computes_what_the_whole_network_does(depth):
-    model, rng = paper.gln(8, depth), np.random.default_rng(0)
+@pytest.mark.parametrize("build", [paper.gln, partial(paper.gln, depth=4), paper.ln_only])
+def test_the_lattice_twin_computes_what_the_whole_network_does(build):
+    model, rng = build(8), np.random.default_rng(0)
     lattice = Lattice(model)
     for variable in lattice.trainable_variables:
         variable.assign_add(rng.normal(0, 0.02, variable.shape).astype(np.float32))

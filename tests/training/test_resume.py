@@ -122,3 +122,11 @@ def test_a_damaged_checkpoint_is_named_and_kept(gln, faces, tiny, stop_at):
     Path("run/checkpoint.npz").write_bytes(b"PK")
     assert gln(*arguments).failed_with("checkpoint.npz", "damaged")
     assert Path("run/checkpoint.npz").read_bytes() == b"PK"
+
+
+def test_a_checkpoint_of_format_1_still_resumes(gln):
+    shutil.copytree(Path(__file__).with_name("format-1"), ".", dirs_exist_ok=True)
+    arguments = ["fit", "--init", "start.keras", "--data", "faces", "--steps", 20]
+    assert "from step 15" in gln(*arguments, "--learning-rate", 0.01, "--out", "run").errors[0]
+    assert record(Path("run"))["steps"] == 20
+    assert np.abs(weights_in(Path("run")) - np.load("final-weights.npy")).mean() < 2e-4
