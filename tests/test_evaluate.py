@@ -1,10 +1,12 @@
 import json
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from PIL import Image
+from PIL import Image, ImageFilter
 from references import blur_and_sample, psnr
 
 import keras_gln
@@ -82,3 +84,38 @@ def test_a_model_of_the_other_scale_is_refused(gln, faces):
     assert gln("evaluate", "--data", faces, "--model", "paper-x8", "--scale", 4).failed_with(
         "x8 model"
     )
+
+
+def test_the_report_is_one_file_in_which_names_stay_text(gln, truth):
+    Path("faces").mkdir()
+    for number, name in enumerate(["<b>a&b", *"cdefgh"]):
+        truth.filter(ImageFilter.GaussianBlur(number / 2)).save(f"faces/{name}.png")
+    finished = gln("evaluate", "--data", "faces")
+    page = Path("evaluation/report.html").read_text()
+    assert "&lt;b&gt;a&amp;b.png" in page
+    assert "<b>" not in page
+    assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
+    for figure in finished.out.splitlines()[4].split()[3:]:
+        assert f"<td>{figure}</td>" in page
+    best, typical, worst = np.reshape(re.findall(r", (\S+) dB</fig", page), (3, 3)).astype(float)
+    assert best[0] > typical[0] > worst[0]
+    assert worst[0] == pytest.approx(scores()[4, "clean", "face-x4"]["worst_gain"], abs=0.006)
+
+
+def test_mosaics_are_scored_for_each_head_size(gln, faces):
+    finished = gln("evaluate", "--data", faces, "--mosaics", "--limit", 7)
+    rows = [line.split() for line in finished.out.splitlines() if line[:1].isdigit()]
+    assert [int(row[0]) for row in rows] == [16, 20, 24, 32, 40, 48, 64]
+    assert {row[2] for row in rows[2:]} == {"100.0%"}  # a smaller lone tile is taken as one head
+    assert min(float(row[4]) for row in rows) > 1
+
+
+def test_an_ablation_gives_each_network_the_same_samples(gln, faces):
+    assert gln("ablate", "--data", faces).failed_with("needs a test/ folder")
+    for split, person in (("train", 0), ("val", 1), ("test", 2)):
+        shutil.copytree(faces / f"person{person}", f"faces/{split}")
+    assert gln("ablate", "--data", "faces", "--samples", 12, "--arch", "gn-only").status == 0
+    record = json.loads(Path("runs/ablation/gn-only/run.json").read_text())
+    assert record["steps"] * record["settings"]["batch_size"] == 16
+    rows = json.loads(Path("runs/ablation/scores.json").read_text())
+    assert (rows[-1]["scale"], rows[-1]["faces"]) == (8, 2)

@@ -6,15 +6,17 @@ import os
 import warnings
 from collections.abc import Sequence
 
-from keras_gln.cli import bench, evaluate, export, fit, models, serve, upscale
+from keras_gln.cli import ablate, bench, demo, evaluate, export, fit, models, serve, upscale
 from keras_gln.cli.terminal import ReportHandler, report
 from keras_gln.errors import InputError, ServerError
 
 COMMANDS = {
     "upscale": upscale,
+    "demo": demo,
     "models": models,
     "evaluate": evaluate,
     "fit": fit,
+    "ablate": ablate,
     "export": export,
     "serve": serve,
     "bench": bench,

@@ -1,26 +1,19 @@
 """The classical enlargements that models are compared with."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image
 
-from keras_gln.geometry import FACE_SIZE
 from keras_gln.pipeline.pixels import resize, to_8_bits
 
-# From a batch of a model's inputs to a batch of 8-bit grey faces.
-Method = Callable[[np.ndarray], np.ndarray]
+BASELINES = {"nearest": Image.Resampling.NEAREST, "bicubic": Image.Resampling.BICUBIC}
 
 
-def interpolation(resampler: Image.Resampling) -> Method:
-    def enlarge(small: np.ndarray) -> np.ndarray:
-        planes = to_8_bits(small[..., 0])
-        return np.stack([resize(plane, FACE_SIZE, FACE_SIZE, resampler) for plane in planes])
-
-    return enlarge
-
-
-BASELINES = {
-    "nearest": interpolation(Image.Resampling.NEAREST),
-    "bicubic": interpolation(Image.Resampling.BICUBIC),
-}
+def interpolate(inputs: Iterable[np.ndarray], scale: int, baseline: str) -> list[np.ndarray]:
+    """From a model's inputs to 8-bit grey pictures."""
+    planes = (to_8_bits(small[..., 0]) for small in inputs)
+    return [
+        resize(plane, scale * plane.shape[0], scale * plane.shape[1], BASELINES[baseline])
+        for plane in planes
+    ]

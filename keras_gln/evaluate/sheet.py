@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from keras_gln.geometry import FACE_SIZE
 from keras_gln.pipeline.files import whole_file
@@ -21,7 +21,10 @@ def write_sheet(rows: Mapping[str, Sequence[np.ndarray]], path: Path) -> None:
     for row, (label, faces) in enumerate(rows.items()):
         ImageDraw.Draw(sheet).text((2, row * row_height + 3), label, "black", font_size=14)
         for column, face in enumerate(faces):
-            sheet.paste(Image.fromarray(face), (column * CELL + 1, row * row_height + LABEL_HEIGHT))
+            sheet.paste(
+                ImageOps.fit(Image.fromarray(face), (FACE_SIZE, FACE_SIZE)),
+                (column * CELL + 1, row * row_height + LABEL_HEIGHT),
+            )
     with whole_file(path) as partial:
         sheet.save(partial)
 

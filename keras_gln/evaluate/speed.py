@@ -4,21 +4,21 @@ import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import get_context
 
 import numpy as np
-import psutil
 import tensorflow as tf
 
+from keras_gln.evaluate.processes import peak_mb
 from keras_gln.geometry import input_size
 from keras_gln.hardware import has_bfloat16
 from keras_gln.models.paper import gln
 from keras_gln.pipeline.engine import BATCH_SIZE, LocalEngine
 from keras_gln.presets.loading import load, model_scale
-from keras_gln.quiet import import_tensorflow_quietly
+from keras_gln.startup import import_tensorflow_quietly
 
 ROUNDS = 5
 
@@ -45,7 +45,7 @@ def time_in_turn(calls: Mapping[str, Callable[[], object]], seconds: float) -> d
         call()
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            end = time.perf_counter() + seconds / ROUNDS
+            end = time.perf_counter() + seconds / ROUNDS * (sum(durations[name]) < 2 * seconds)
             while (start := time.perf_counter()) < end or not durations[name]:
                 call()
                 durations[name].append(time.perf_counter() - start)
@@ -56,15 +56,18 @@ def measure(name: str, seconds: float) -> list[Speed]:
     """The baseline, then the model in float32 and, if `upscale` would pick it, in bfloat16."""
     model = load(name)
     scale = model_scale(model)
-    runners = {"baseline": tf.function(gln(scale)), "float32": LocalEngine(model, bfloat16=False)}
+    baseline = gln(scale)
+    engines = {"float32": LocalEngine(model, bfloat16=False)}
     if has_bfloat16():
-        runners["bfloat16"] = LocalEngine(model)
-    batch, one = (
-        time_in_turn(
-            {key: partial(run, noise(faces, scale)) for key, run in runners.items()}, seconds
-        )
-        for faces in (BATCH_SIZE, 1)
-    )
+        engines["bfloat16"] = LocalEngine(model)
+
+    def timed(baseline: Callable[[np.ndarray], object], faces: int) -> dict[str, float]:
+        runners = {"baseline": baseline, **engines}
+        calls = {key: partial(run, noise(faces, scale)) for key, run in runners.items()}
+        return time_in_turn(calls, seconds)
+
+    batch = timed(tf.function(baseline), BATCH_SIZE)
+    one = timed(LocalEngine(baseline, bfloat16=False), 1)  # oneDNN may crawl on its variables
     return [
         Speed(
             model=f"GLN8 x{scale} (baseline)" if key == "baseline" else name,
@@ -74,7 +77,7 @@ def measure(name: str, seconds: float) -> list[Speed]:
             latency_ms=1000 * one[key],
             peak_mb=_peak_mb(f"paper-x{scale}" if key == "baseline" else name, key == "bfloat16"),
         )
-        for key in runners
+        for key in batch
     ]
 
 
@@ -83,15 +86,12 @@ def new_process() -> ProcessPoolExecutor:
 
 
 def _peak_mb(name: str, bfloat16: bool) -> float:
-    # Sampled from outside, because the kernel's own peak for a child starts at its parent's.
     with new_process() as process:
-        child = psutil.Process(process.submit(os.getpid).result())
+        pid = process.submit(os.getpid).result()
         work = process.submit(_run_one_batch, name, bfloat16)
-        peak = 0
-        while not wait([work], timeout=0.005).done:
-            peak = max(peak, child.memory_info().rss)
+        peak = peak_mb(pid, work.done)
         work.result()
-        return peak / 1e6
+        return peak
 
 
 def _run_one_batch(name: str, bfloat16: bool) -> None:
