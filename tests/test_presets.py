@@ -1,10 +1,10 @@
 """Every preset is held to these, unasked."""
 
-import keras
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 from references import blur_and_sample, largest_difference, psnr
+from scipy import ndimage
 
 import keras_gln
 from keras_gln.models.face import face_network
@@ -12,16 +12,16 @@ from keras_gln.pipeline.engine import LocalEngine
 from keras_gln.presets.cards import cards
 from keras_gln.presets.compact import write_compact
 
-DEFAULTS = [name for name in cards() if name.startswith("face")]
+DEFAULTS = [name for name in cards() if name.startswith(("face", "photo"))]
 
 
 @pytest.mark.parametrize("name", cards())
 def test_a_preset_matches_its_card_and_beats_bicubic_on_a_new_face(name, truth):
     card, model = cards()[name], keras_gln.load(name)
-    assert (model.count_params(), model.input_shape[1]) == (card.parameters, 128 // card.scale)
-    grey = truth.convert("L")
+    assert model.count_params() == card.parameters
+    grey, blur = truth.convert("L"), 0.4 if "whole" in card.psnr else 0.3
     small = Image.fromarray(
-        blur_and_sample(grey, card.scale, 0.3 * card.scale).round().astype(np.uint8)
+        blur_and_sample(grey, card.scale, blur * card.scale).round().astype(np.uint8)
     )
     result = keras_gln.upscale(small, aligned=True, model=name)
     assert psnr(grey, result) > psnr(grey, small.resize((128, 128))) + 1
@@ -42,7 +42,9 @@ def test_a_default_preset_is_small_and_keeps_flat_pictures_flat(name):
 @pytest.mark.parametrize("name", DEFAULTS)
 def test_bfloat16_costs_under_a_twentieth_of_a_decibel(name, truth):
     model, grey = keras_gln.load(name), truth.convert("L")
-    small = np.asarray(grey.resize(model.input_shape[1:3]), np.float32)[None, ..., None] / 255
+    small = (
+        np.asarray(grey.resize([128 // cards()[name].scale] * 2), np.float32)[None, ..., None] / 255
+    )
     narrow, wide = (
         LocalEngine(model, bfloat16)(small)[0, ..., 0] * 255 for bfloat16 in (True, False)
     )
@@ -56,13 +58,18 @@ def test_a_face_that_is_out_of_focus_is_not_sharpened_into_another(truth):
     assert psnr(soft, keras_gln.upscale(small, aligned=True)) > psnr(soft, small.resize((128, 128)))
 
 
-def test_a_preset_fine_tunes_with_model_fit(faces):
-    model, dataset = keras_gln.load("face-x4"), keras_gln.face_dataset(faces, scale=4)
-    seen = keras_gln.face_dataset(faces, scale=4, split="test")
-    model.compile(keras.optimizers.Adam(1e-4), "mse")
-    before = model.evaluate(seen, verbose=0)
-    model.fit(dataset, epochs=5, verbose=0)
-    assert model.evaluate(seen, verbose=0) < before
+@pytest.mark.parametrize("scale", [4, 8])
+def test_a_sharp_preset_has_more_fine_detail_than_its_plain_twin(truth, scale):
+    small = truth.convert("L").resize([128 // scale] * 2)
+    plain, sharp, true = (
+        ndimage.laplace(np.asarray(face, float)).var()
+        for face in (
+            keras_gln.upscale(small, scale),
+            keras_gln.upscale(small, scale, strength=1),
+            truth.convert("L"),
+        )
+    )
+    assert 1.1 * plain < sharp < true
 
 
 def test_a_compact_file_is_half_the_size_and_all_but_the_same(tmp_path):

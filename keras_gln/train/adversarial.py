@@ -8,7 +8,7 @@ import tensorflow as tf
 from keras_gln.errors import InputError
 from keras_gln.models.discriminators import paper_discriminator
 from keras_gln.train.descent import descend
-from keras_gln.train.losses import adversarial_loss, discriminator_loss, mse
+from keras_gln.train.losses import adversarial_loss, discriminator_loss, edge_loss, mse
 
 UNCALIBRATED = -1.0
 LOSSES = ("mse", "adversarial_loss", "discriminator_loss")
@@ -25,6 +25,7 @@ class AdversarialTrainer(keras.Model):
         weight: Lambda of equation 4, beside an MSE of pixels in [0, 1]. By default it is calibrated
             on the generator's first batch.
         share: The adversarial term's size after calibration, as a share of the MSE.
+        edge_weight: Adds this much of `edge_loss`, which the paper does not have.
     """
 
     def __init__(
@@ -36,14 +37,16 @@ class AdversarialTrainer(keras.Model):
         generator_steps: int = 50,
         weight: float | None = None,
         share: float = 0.1,
+        edge_weight: float = 0.0,
     ) -> None:
-        if min(discriminator_steps, generator_steps) < 1 or min(weight or 0, share) < 0:
+        least_weight = min(weight or 0, share, edge_weight)
+        if min(discriminator_steps, generator_steps) < 1 or least_weight < 0:
             raise InputError("each turn needs a step or more, and no weight can be negative")
         super().__init__(name="adversarial_trainer")
         self.generator = generator
         self.discriminator = paper_discriminator() if discriminator is None else discriminator
         self.discriminator_steps, self.generator_steps = discriminator_steps, generator_steps
-        self.share = share
+        self.share, self.edge_weight = share, edge_weight
         # As weights, these two hold across epochs and are in every checkpoint.
         self.step = self._add_scalar("step", 0, "int64")
         self.weight = self._add_scalar("weight", UNCALIBRATED if weight is None else weight)
@@ -120,7 +123,8 @@ class AdversarialTrainer(keras.Model):
             adversarial = adversarial_loss(self.discriminator(result, training=False))
             self.means["mse"].update_state(error)
             self.means["adversarial_loss"].update_state(adversarial)
-            return error + self._calibrated_weight(error, adversarial) * adversarial
+            loss = error + self._calibrated_weight(error, adversarial) * adversarial
+            return loss + self.edge_weight * edge_loss(truth, result)
 
         descend(self.optimizer, self.generator.trainable_variables, equation_4)
 

@@ -29,10 +29,13 @@ class Adversary:
     optimizer: Callable[[], keras.Optimizer]
     discriminator_steps: int = 10
     generator_steps: int = 50
+    edge_weight: float = 0.0
 
 
 PAPER_ADVERSARY = Adversary(paper_discriminator, partial(keras.optimizers.SGD, 1e-2, momentum=0.9))
-PATCH_ADVERSARY = Adversary(patch_discriminator, partial(keras.optimizers.Adam, 1e-3, beta_1=0.5))
+PATCH_ADVERSARY = Adversary(
+    patch_discriminator, partial(keras.optimizers.Adam, 1e-3, beta_1=0.5), edge_weight=2.5
+)
 
 
 @dataclass(frozen=True)

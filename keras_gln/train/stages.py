@@ -119,6 +119,7 @@ def _adversarial_trainer(model: keras.Model, recipe: Recipe, settings: Settings)
         discriminator_steps=settings.discriminator_steps or adversary.discriminator_steps,
         generator_steps=settings.generator_steps or adversary.generator_steps,
         weight=settings.adversarial_weight,
+        edge_weight=adversary.edge_weight,
     )
     trainer.compile(recipe.make_optimizer(), adversary.optimizer())
     return trainer

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 import keras_gln
 from keras_gln import AdversarialTrainer
+from keras_gln.train.losses import edge_loss
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +109,17 @@ def test_losses_and_updates_follow_equations_3_and_4(batch, weight):
     assert float(trainer.weight) == pytest.approx(weight, rel=1e-4)
 
 
+def test_the_edge_loss_asks_for_steep_edges_whichever_way_they_face_and_most_in_the_middle():
+    def striped(rows):
+        picture = np.full((1, 128, 128, 1), 0.5, np.float32)
+        picture[:, rows, ::2] = 0.7
+        return picture
+
+    middle, top, blank = striped(slice(56, 72)), striped(slice(16)), striped(slice(0))
+    assert float(edge_loss(middle, 1 - middle)[0]) == pytest.approx(0, abs=1e-9)
+    assert edge_loss(middle, blank) > 10 * edge_loss(top, blank) > 0
+
+
 def test_a_discriminator_that_is_sure_gives_finite_losses(batch):
     trainer = compiled(discriminator_steps=1)
     trainer.discriminator.layers[-1].bias.assign([-500, 500])
@@ -116,7 +128,7 @@ def test_a_discriminator_that_is_sure_gives_finite_losses(batch):
     assert logs["adversarial_loss"][0] == pytest.approx(1000, rel=0.01)
 
 
-@pytest.mark.parametrize("options", [{"generator_steps": 0}, {"weight": -1}])
+@pytest.mark.parametrize("options", [{"generator_steps": 0}, {"weight": -1}, {"edge_weight": -1}])
 def test_a_senseless_schedule_is_refused(options):
     with pytest.raises(keras_gln.InputError):
         AdversarialTrainer(tiny_model(), **options)
