@@ -52,6 +52,16 @@ def test_bfloat16_costs_under_a_twentieth_of_a_decibel(name, truth):
     assert psnr(grey, narrow) == pytest.approx(psnr(grey, wide), abs=0.05)
 
 
+@pytest.mark.parametrize("name", cards())
+def test_bfloat16_is_picked_only_where_it_cannot_be_seen(name, truth, monkeypatch):
+    monkeypatch.setattr("keras_gln.pipeline.engine.has_bfloat16", lambda: True)
+    model, side = keras_gln.load(name), 128 // cards()[name].scale
+    small = np.asarray(truth.convert("L").resize((side, side)), np.float32)[None, ..., None] / 255
+    picked = LocalEngine(model)
+    assert picked.bfloat16 == (name in DEFAULTS)
+    assert np.std(picked(small) - LocalEngine(model, bfloat16=False)(small)) < 0.4 / 255
+
+
 def test_a_face_that_is_out_of_focus_is_not_sharpened_into_another(truth):
     soft = truth.convert("L").filter(ImageFilter.GaussianBlur(1.5))
     small = soft.resize((32, 32))

@@ -11,6 +11,7 @@ from references import largest_difference, psnr
 import keras_gln
 from keras_gln import InputError, Upscaler
 from keras_gln.models.face import face_network
+from keras_gln.models.photo import photo_network
 
 
 def upscale(picture, scale=None, **options):
@@ -49,6 +50,12 @@ def test_arrays_keep_their_type(small, dtype, peak):
     result = upscale((levels * (peak / 255) + (peak > 1) / 2).astype(dtype)[..., None])
     assert (result.dtype, result.shape) == (dtype, (128, 128, 1))
     assert largest_difference(result[..., 0] * (255 / peak), upscale(levels)) < 1
+
+
+def test_tensorflow_has_no_warning_for_many_models(caplog):
+    for side in range(20, 28):
+        upscale(np.zeros((side, side)), model=photo_network(4))
+    assert "retracing" not in caplog.text
 
 
 def test_luma_goes_through_the_network_and_chroma_through_bicubic(small):

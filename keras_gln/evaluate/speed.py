@@ -14,7 +14,6 @@ import tensorflow as tf
 
 from keras_gln.evaluate.processes import peak_mb
 from keras_gln.geometry import input_size
-from keras_gln.hardware import has_bfloat16
 from keras_gln.models.paper import gln
 from keras_gln.pipeline.engine import BATCH_SIZE, LocalEngine
 from keras_gln.presets.loading import load, model_scale
@@ -58,8 +57,8 @@ def measure(name: str, seconds: float) -> list[Speed]:
     scale = model_scale(model)
     baseline = gln(scale)
     engines = {"float32": LocalEngine(model, bfloat16=False)}
-    if has_bfloat16():
-        engines["bfloat16"] = LocalEngine(model)
+    if (default := LocalEngine(model)).bfloat16:
+        engines["bfloat16"] = default
 
     def timed(baseline: Callable[[np.ndarray], object], faces: int) -> dict[str, float]:
         runners = {"baseline": baseline, **engines}

@@ -25,6 +25,11 @@ def bfloat16_features(model: keras.Model, enabled: bool = True) -> Iterator[None
             layer.dtype_policy = policy
 
 
+def tolerates_bfloat16(model: keras.Model) -> bool:
+    """These draw only detail from their feature maps. A GLN's carry the picture, and would band."""
+    return model.name.startswith(("face_x", "photo_x"))
+
+
 def widen(model: keras.Model) -> None:
     """Make a model that was saved with mixed precision compute in float32."""
     for layer in _leaves(model):

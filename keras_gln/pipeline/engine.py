@@ -1,8 +1,9 @@
 """Runs a model on batches of grey or colour pictures of exactly its input size."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Protocol
 
 import keras
@@ -10,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_gln.hardware import has_bfloat16
-from keras_gln.models.precision import bfloat16_features
+from keras_gln.models.precision import bfloat16_features, tolerates_bfloat16
 from keras_gln.models.twostep import autoencoders_of
 from keras_gln.pipeline.pixels import luma
 from keras_gln.presets.loading import load, model_path, model_scale
@@ -18,6 +19,8 @@ from keras_gln.presets.loading import load, model_path, model_scale
 BATCH_SIZE = 16  # larger batches fall out of the CPU's caches
 
 Graph = Callable[[tf.Tensor], tf.Tensor]
+
+_TRACING = Lock()  # a trace changes its model's precision for a moment
 
 
 def frozen(model: keras.Model) -> Graph:
@@ -62,32 +65,29 @@ class Engine(Protocol):
 
 
 class LocalEngine:
-    """A snapshot of a model, run in this process. By default it uses bfloat16 if the CPU has it."""
+    """A snapshot of a model, run in this process. By default it uses bfloat16 where that pays."""
 
     def __init__(self, model: keras.Model, bfloat16: bool | None = None) -> None:
         self.scale, self.size = model_scale(model), model.input_shape[1]
         kernels = (weights.shape for weights in model.weights if weights.ndim == 4)
         self.context = 2 + sum(shape[0] // 2 for shape in kernels)
-        self.bfloat16 = has_bfloat16() if bfloat16 is None else bfloat16
-        graph = colour_graph(model)
+        if bfloat16 is None:
+            bfloat16 = has_bfloat16() and tolerates_bfloat16(model)
+        self.bfloat16 = bfloat16
+        graph = tf.function(colour_graph(model), autograph=False)
 
-        def upscale(small: tf.Tensor) -> tf.Tensor:
-            with bfloat16_features(model, self.bfloat16):
-                return graph(small)
+        @cache
+        def traced(channels: int) -> Graph:
+            with _TRACING, bfloat16_features(model, bfloat16):
+                batch = tf.TensorSpec((None, self.size, self.size, channels))
+                return graph.get_concrete_function(batch)
 
-        self._by_channels = {
-            channels: tf.function(
-                upscale,
-                input_signature=[tf.TensorSpec((None, self.size, self.size, channels))],
-                autograph=False,
-            )
-            for channels in (1, 3)
-        }
+        self._traced = traced
 
     def __call__(self, small: np.ndarray) -> np.ndarray:
-        upscale = self._by_channels[small.shape[-1]]
-        starts = range(0, len(small), BATCH_SIZE)
-        return np.concatenate([upscale(small[start : start + BATCH_SIZE]) for start in starts])
+        upscale = self._traced(small.shape[-1])
+        batches = (small[start : start + BATCH_SIZE] for start in range(0, len(small), BATCH_SIZE))
+        return np.concatenate([upscale(tf.constant(batch, tf.float32)) for batch in batches])
 
 
 class BlendedEngine:
