@@ -1,8 +1,9 @@
 """Fits crops of any size and shape to a model's input, and puts the results together."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
@@ -12,23 +13,31 @@ from keras_gln.pipeline.engine import Engine
 from keras_gln.pipeline.pixels import feather, resize_channels
 
 MIN_OVERLAP = 0.25  # of a window
-RESULT_PIXELS_AT_ONCE = 128 * FACE_SIZE**2
+GROUP_PIXELS = 32 * FACE_SIZE**2  # of results
+GROUPS_AT_ONCE = 2  # one alone leaves cores idle between layers, and while files are read
 
 
 def enlarge_each(crops: Iterable[tuple[np.ndarray, Engine]], scale: int) -> Iterator[np.ndarray]:
     """Each crop by its engine, in order. Crops share calls, and memory does not grow with them."""
-    waiting: list[Windows] = []
+    group: list[Windows] = []
     pixels = 0
-    for crop, engine in crops:
-        waiting.append(Windows(crop, engine))
-        pixels += waiting[-1].inputs[..., 0].size * engine.scale**2
-        if pixels >= RESULT_PIXELS_AT_ONCE:
-            yield from _enlarge_together(waiting, scale)
-            waiting, pixels = [], 0
-    yield from _enlarge_together(waiting, scale)
+    under_way: deque[Future[list[np.ndarray]]] = deque()
+    with ThreadPoolExecutor(GROUPS_AT_ONCE) as pool:
+        for crop, engine in crops:
+            if pixels >= GROUP_PIXELS:
+                under_way.append(pool.submit(_enlarge_together, group, scale))
+                group, pixels = [], 0
+            if len(under_way) > GROUPS_AT_ONCE:
+                yield from under_way.popleft().result()
+            group.append(Windows(crop, engine))
+            pixels += group[-1].inputs[..., 0].size * engine.scale**2
+        last = _enlarge_together(group, scale)  # here, so that a small job starts no thread
+        for earlier in under_way:
+            yield from earlier.result()
+        yield from last
 
 
-def _enlarge_together(crops: list["Windows"], scale: int) -> Iterator[np.ndarray]:
+def _enlarge_together(crops: list["Windows"], scale: int) -> list[np.ndarray]:
     inputs = defaultdict(list)
     for windows in crops:
         inputs[windows.batch].append(windows.inputs)
@@ -36,8 +45,7 @@ def _enlarge_together(crops: list["Windows"], scale: int) -> Iterator[np.ndarray
     for (engine, shape), parts in inputs.items():
         ends = np.cumsum([len(part) for part in parts])
         outputs[engine, shape] = iter(np.split(engine(np.concatenate(parts)), ends))
-    for windows in crops:
-        yield windows.merge(next(outputs[windows.batch]), scale)
+    return [windows.merge(next(outputs[windows.batch]), scale) for windows in crops]
 
 
 class Windows:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -76,20 +77,21 @@ def _options(suffix: str, info: Mapping[str, Any]) -> dict[str, Any]:
 
 def _write_png(levels: np.ndarray, path: Path, info: Mapping[str, Any]) -> None:
     """Pillow lacks 16-bit colour and is slower, so it supplies only the metadata's chunks."""
-    stand_in = io.BytesIO()
-    Image.new("L", (1, 1)).save(stand_in, "PNG", **_options(".png", info))
-    chunks = stand_in.getvalue()[PNG_HEADER_BYTES : stand_in.getvalue().rindex(b"IDAT") - 4]
-    # On enlargements, run lengths pack nearly as well as a full search, and far sooner.
+    chunks = _metadata_chunks(**info)
     encoded = memoryview(
         imagecodecs.png_encode(
-            np.ascontiguousarray(levels),
-            level=1,
-            strategy=imagecodecs.PNG.STRATEGY.RLE,
-            filter=imagecodecs.PNG.FILTER.PAETH,
+            np.ascontiguousarray(levels), level=1, filter=imagecodecs.PNG.FILTER.UP
         )
     )
     with path.open("wb") as file:
         file.writelines([encoded[:PNG_HEADER_BYTES], chunks, encoded[PNG_HEADER_BYTES:]])
+
+
+@lru_cache(maxsize=1)
+def _metadata_chunks(**info: bytes) -> bytes:
+    stand_in = io.BytesIO()
+    Image.new("L", (1, 1)).save(stand_in, "PNG", **_options(".png", info))
+    return stand_in.getvalue()[PNG_HEADER_BYTES : stand_in.getvalue().rindex(b"IDAT") - 4]
 
 
 def _write_deep_tiff(levels: np.ndarray, path: Path, info: Mapping[str, Any]) -> None:
