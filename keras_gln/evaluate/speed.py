@@ -61,7 +61,7 @@ def measure(name: str, seconds: float) -> list[Speed]:
         engines["bfloat16"] = default
 
     def timed(baseline: Callable[[np.ndarray], object], faces: int) -> dict[str, float]:
-        runners = {"baseline": baseline, **engines}
+        runners: dict[str, Callable[..., object]] = {"baseline": baseline, **engines}
         calls = {key: partial(run, noise(faces, scale)) for key, run in runners.items()}
         return time_in_turn(calls, seconds)
 

@@ -20,9 +20,13 @@ def log_mse(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
 def edge_loss(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     """Asks for edges as steep as the true ones, most of all around the eyes, nose and mouth.
 
-    MSE flattens an edge whose place is unsure. This does not care which way a slope faces.
+    MSE flattens an edge whose place is unsure, so a slope is given the truth's size but its own
+    direction. Its neighbours have a say in that, or stripes would pass for edges.
     """
-    error = tf.square(_steepness(result) - _steepness(truth))
+    slopes = _slopes(result)
+    direction = tf.stop_gradient(0.6 * slopes + 0.4 * tf.nn.avg_pool2d(slopes, 3, 1, "SAME"))
+    wanted = _length(_slopes(truth)) * direction / _length(direction)
+    error = tf.reduce_sum(tf.square(slopes - wanted), axis=-1, keepdims=True)
     window = 2 * tf.signal.hann_window(error.shape[1])
     return _mean_by_face(error * (window[:, None] * window)[..., None])
 
@@ -37,9 +41,15 @@ def adversarial_loss(reconstructed_logits: tf.Tensor) -> tf.Tensor:
     return _surprise(reconstructed_logits, label=0)
 
 
-def _steepness(faces: tf.Tensor) -> tf.Tensor:
+def _slopes(faces: tf.Tensor) -> tf.Tensor:
+    """Along the two diagonals."""
     falling, rising = faces[:, 1:, 1:] - faces[:, :-1, :-1], faces[:, :-1, 1:] - faces[:, 1:, :-1]
-    return tf.sqrt(tf.square(falling) + tf.square(rising) + 1e-4)  # too faint a slope is noise
+    return tf.concat([falling, rising], axis=-1)
+
+
+def _length(slopes: tf.Tensor) -> tf.Tensor:
+    squared = tf.reduce_sum(tf.square(slopes), axis=-1, keepdims=True)
+    return tf.sqrt(squared + 1e-3)  # too faint a slope is noise
 
 
 def _surprise(logits: tf.Tensor, label: int) -> tf.Tensor:

@@ -109,15 +109,14 @@ def test_losses_and_updates_follow_equations_3_and_4(batch, weight):
     assert float(trainer.weight) == pytest.approx(weight, rel=1e-4)
 
 
-def test_the_edge_loss_asks_for_steep_edges_whichever_way_they_face_and_most_in_the_middle():
-    def striped(rows):
-        picture = np.full((1, 128, 128, 1), 0.5, np.float32)
-        picture[:, rows, ::2] = 0.7
-        return picture
+def test_the_edge_loss_prefers_a_steep_edge_to_a_soft_one_and_is_not_fooled_by_stripes():
+    def edge(width, stripes=0.0):
+        columns = np.arange(128) - 63.5
+        row = 0.5 + 0.3 * np.tanh(columns / width) + stripes * np.sin(columns * np.pi)
+        return np.tile(row.astype(np.float32)[:, None], (1, 128, 1, 1))
 
-    middle, top, blank = striped(slice(56, 72)), striped(slice(16)), striped(slice(0))
-    assert float(edge_loss(middle, 1 - middle)[0]) == pytest.approx(0, abs=1e-9)
-    assert edge_loss(middle, blank) > 10 * edge_loss(top, blank) > 0
+    assert edge_loss(edge(1), edge(1.5)) < edge_loss(edge(1), edge(4))
+    assert edge_loss(edge(1), edge(4)) < edge_loss(edge(1), edge(4, stripes=0.02))
 
 
 def test_a_discriminator_that_is_sure_gives_finite_losses(batch):
