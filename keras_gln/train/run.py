@@ -14,7 +14,7 @@ import tensorflow as tf
 from keras_gln.data.dataset import FacePairs
 from keras_gln.data.download import default_faces
 from keras_gln.data.folders import VALIDATION_PICTURES, list_splits
-from keras_gln.errors import InputError, first_line
+from keras_gln.errors import InputError
 from keras_gln.geometry import check_scale
 from keras_gln.presets.loading import model_path, model_scale
 from keras_gln.train.budget import Position
@@ -64,7 +64,7 @@ class Run:
             self._cluster.meet()  # the chief would abort if another worker left while it saved
         except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
             raise ConnectionError(
-                f"lost another worker ({first_line(error)}); the same command resumes the run"
+                "lost another worker; the same command resumes the run"
             ) from error
         return outcome
 
