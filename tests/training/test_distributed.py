@@ -63,8 +63,11 @@ run.Position.count_step = count_and_signal
     np.testing.assert_allclose(first, alone, atol=1e-5)
 
 
-def test_two_local_devices_end_like_one_under_the_default_recipe(gln, faces, tiny, tmp_path):
+# SOAP's first eigenbases magnify rounding to about 0.07. Half of each batch would give 0.4.
+@pytest.mark.parametrize(("recipe", "tolerance"), [("adam", 0.01), ("fast", 0.2)])
+def test_two_local_devices_end_like_one(gln, faces, tiny, tmp_path, recipe, tolerance):
     arguments = ["--init", tiny, *TURNS, "--data", faces, "--steps", 12, "--batch-size", 4]
+    arguments += ["--recipe", recipe]
     status, printed = finish(start(tmp_path, *arguments, set_up=TWO_DEVICES))
     assert status == 0, printed
     assert gln("fit", *arguments, "--out", "alone").status == 0
@@ -72,7 +75,7 @@ def test_two_local_devices_end_like_one_under_the_default_recipe(gln, faces, tin
         flat(keras_gln.load(path).get_weights()) for path in (tiny, "alone/model.keras")
     )
     difference = np.linalg.norm(final_weights(tmp_path) - alone)
-    assert difference < 0.05 * np.linalg.norm(alone - before)
+    assert difference < tolerance * np.linalg.norm(alone - before)
 
 
 @pytest.mark.parametrize("config", ["{", '{"cluster": {"worker": ["127.0.0.1:1"]}}'])
