@@ -8,11 +8,11 @@ from keras_gln.errors import InputError, ServerError
 if TYPE_CHECKING:
     from keras_gln.data.camera import Camera
     from keras_gln.data.dataset import face_dataset
-    from keras_gln.pipeline.photo import PhotoUpscaler, upscale
-    from keras_gln.pipeline.upscaler import Upscaler
     from keras_gln.presets.loading import load
     from keras_gln.serve.client import Client
     from keras_gln.train.adversarial import AdversarialTrainer
+    from keras_gln.upscaling.photo import PhotoUpscaler, upscale
+    from keras_gln.upscaling.upscaler import Upscaler
 
 __all__ = [
     "AdversarialTrainer",
@@ -32,11 +32,11 @@ _MODULES = {
     "AdversarialTrainer": "train.adversarial",
     "Camera": "data.camera",
     "Client": "serve.client",
-    "PhotoUpscaler": "pipeline.photo",
-    "Upscaler": "pipeline.upscaler",
+    "PhotoUpscaler": "upscaling.photo",
+    "Upscaler": "upscaling.upscaler",
     "face_dataset": "data.dataset",
     "load": "presets.loading",
-    "upscale": "pipeline.photo",
+    "upscale": "upscaling.photo",
 }
 
 

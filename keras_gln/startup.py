@@ -26,24 +26,25 @@ def import_tensorflow_quietly(onednn: bool = False) -> None:
     # The import makes many objects that live for good, and collecting would scan them often.
     gc.disable()
     is_silent = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", SILENT) == SILENT
-    with _silenced() if is_silent else nullcontext():
+    with without_native_logs() if is_silent else nullcontext():
         import tensorflow as tf
 
         tf.config.list_physical_devices()
+    if is_silent:
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        logging.getLogger("tensorflow").setLevel(logging.ERROR)
     gc.freeze()
     gc.enable()
 
 
 @contextmanager
-def _silenced() -> Iterator[None]:
-    """Some start-up notes ignore the log level, so they are cut off at the file descriptor."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+def without_native_logs() -> Iterator[None]:
+    """Some start-up notes obey no log level, so they are cut off at the file descriptor."""
     terminal = os.dup(2)
     try:
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 2)
         yield
-        logging.getLogger("tensorflow").setLevel(logging.ERROR)
     finally:
         os.dup2(terminal, 2)
         os.close(terminal)

@@ -11,7 +11,7 @@ from skimage import data
 
 import keras_gln
 from keras_gln.cli import main
-from keras_gln.pipeline.engine import LocalEngine
+from keras_gln.runtime.engine import LocalEngine
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

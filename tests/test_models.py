@@ -5,11 +5,11 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from keras_gln.models.face import face_network
 from PIL import Image
 from references import largest_difference
 
 from keras_gln.models import paper
-from keras_gln.models.face import face_network
 
 TABLE_1 = {4: [512, 256, 512, 128 * 128], 8: [256, 256, 256, 128 * 128]}
 TABLE_2 = {

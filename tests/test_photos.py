@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from keras_gln.models.face import face_network
 from PIL import Image, ImageOps
 from references import largest_difference, psnr
 from skimage import data
 
 import keras_gln
 from keras_gln import InputError, PhotoUpscaler, upscale
-from keras_gln.models.face import face_network
-from keras_gln.pipeline.detection import find_faces
+from keras_gln.faces.detection import find_faces
 
 
 def result_of(picture, **options):

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pytest
+from keras_gln.models.face import face_network
+from keras_gln.presets.compact import write_compact
 from PIL import Image, ImageFilter
 from references import blur_and_sample, largest_difference, psnr
 from scipy import ndimage
 
 import keras_gln
-from keras_gln.models.face import face_network
-from keras_gln.pipeline.engine import LocalEngine
 from keras_gln.presets.cards import cards
-from keras_gln.presets.compact import write_compact
+from keras_gln.runtime.engine import LocalEngine
 
 DEFAULTS = [name for name in cards() if name.startswith(("face", "photo"))]
 
@@ -54,7 +54,7 @@ def test_bfloat16_costs_under_a_twentieth_of_a_decibel(name, truth):
 
 @pytest.mark.parametrize("name", cards())
 def test_bfloat16_is_picked_only_where_it_cannot_be_seen(name, truth, monkeypatch):
-    monkeypatch.setattr("keras_gln.pipeline.engine.has_bfloat16", lambda: True)
+    monkeypatch.setattr("keras_gln.runtime.engine.has_bfloat16", lambda: True)
     model, side = keras_gln.load(name), 128 // cards()[name].scale
     small = np.asarray(truth.convert("L").resize((side, side)), np.float32)[None, ..., None] / 255
     picked = LocalEngine(model)

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from keras_gln.models.face import face_network
+from keras_gln.models.photo import photo_network
 from PIL import Image, ImageCms, ImageOps
 from references import largest_difference, psnr
 
 import keras_gln
 from keras_gln import InputError, Upscaler
-from keras_gln.models.face import face_network
-from keras_gln.models.photo import photo_network
 
 
 def upscale(picture, scale=None, **options):

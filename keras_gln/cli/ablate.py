@@ -7,7 +7,7 @@ from pathlib import Path
 from keras_gln.cli.evaluate import evaluate
 from keras_gln.cli.options import add_limit, evenly, positive
 from keras_gln.errors import InputError
-from keras_gln.geometry import SCALES
+from keras_gln.spec import SCALES
 from keras_gln.startup import import_tensorflow_quietly
 from keras_gln.train.settings import Settings, has_workers
 

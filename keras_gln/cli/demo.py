@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import_extra("gradio", "demo")
     import_tensorflow_quietly(onednn=True)
-    from keras_gln.serve.demo import launch
+    from keras_gln.demo.page import launch
 
     demo = launch(arguments.port, open_browser=not arguments.no_browser)
     print(f"the demo is at {demo.local_url}", flush=True)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from keras_gln.cli.options import add_limit, add_scale, evenly
 from keras_gln.cli.terminal import counted, print_table, progress_bar, report
 from keras_gln.errors import InputError
-from keras_gln.geometry import DEFAULT_SCALE, SCALES, check_scale
 from keras_gln.presets.cards import DEFAULT_PRESETS
+from keras_gln.spec import DEFAULT_SCALE, SCALES, check_scale
 from keras_gln.startup import import_tensorflow_quietly
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def evaluate(
     from keras_gln.evaluate.report import write_report
     from keras_gln.evaluate.scores import Scoreboard
     from keras_gln.evaluate.trials import run_trials
-    from keras_gln.pipeline.engine import local_engine
+    from keras_gln.runtime.engine import local_engine
 
     engines = {name: local_engine(name) for name in names}
     used = {check_scale(engine.scale, scale, name) for name, engine in engines.items()}
@@ -145,7 +145,7 @@ def _verification(paths: Sequence[Path], pairs: Path | None, stack: ExitStack) -
 
 def _run_mosaics(paths: Sequence[Path], models: Sequence[str | None], scale: int | None) -> int:
     from keras_gln.evaluate.mosaics import score_mosaics
-    from keras_gln.pipeline.photo import PhotoUpscaler
+    from keras_gln.upscaling.photo import PhotoUpscaler
 
     for model in models:
         upscaler = PhotoUpscaler(scale, model)

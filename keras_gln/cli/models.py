@@ -21,10 +21,9 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _describe(card: Card) -> str:
     facts = {
-        "size": f"{card.parameters:,} parameters, {card.model_path.stat().st_size / 1e6:.1f} MB",
-        "PSNR, dB": ", ".join(f"{condition} {score:.2f}" for condition, score in card.psnr.items()),
-        "SSIM": ", ".join(f"{condition} {score:.3f}" for condition, score in card.ssim.items()),
+        "size": f"{card.parameters:,} parameters",
         "data": card.data,
+        "terms": card.terms,
         "training": card.training,
         "command": card.command,
     }

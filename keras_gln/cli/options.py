@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from keras_gln.geometry import SCALES
 from keras_gln.presets.cards import DEFAULT_PRESETS
+from keras_gln.spec import SCALES
 
 MODEL_ROOT = Path("savedmodels")
 

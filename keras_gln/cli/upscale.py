@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 from keras_gln.cli.options import add_scale, positive
 from keras_gln.cli.terminal import counted, progress_bar, report
 from keras_gln.errors import InputError
-from keras_gln.startup import import_tensorflow_quietly
 
 if TYPE_CHECKING:
-    from keras_gln.pipeline.upscaler import Upscaler
+    from keras_gln.upscaling.upscaler import Upscaler
 
 DEFAULT_TIMEOUT = 30
 
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME|PATH",
         help="a preset or .keras file; default: the best for each head",
     )
-    look("--strength", type=share, default=0.0, help="from 0, the default, to 1, the sharpest")
+    look("--strength", type=share, help="from 0, the default, to 1, the sharpest")
     where = parser.add_mutually_exclusive_group().add_argument
     where("--aligned", action="store_true", help="each picture is one cropped head")
     where(
@@ -72,8 +71,8 @@ def box(text: str) -> tuple[float, ...]:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.server is None and (arguments.timeout or arguments.tls or arguments.ca):
         raise InputError("--timeout, --tls and --ca go with --server")
-    from keras_gln.pipeline.batch import carry_out
-    from keras_gln.pipeline.plan import plan
+    from keras_gln.upscaling.batch import carry_out
+    from keras_gln.upscaling.plan import plan
 
     tasks, problems = plan(arguments.inputs, arguments.out, arguments.sheet, arguments.save_faces)
     for problem in problems:
@@ -83,7 +82,6 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.box and len(tasks) > 1:
         raise InputError("--box goes with one picture")
 
-    import_tensorflow_quietly(onednn=True)
     counts = Counter(failed=len(problems))
     with progress_bar(len(tasks)) as bar:
 
@@ -122,8 +120,8 @@ def _details(counts: Counter[str], aligned: bool) -> list[str]:
 
 
 def _upscaler(arguments: argparse.Namespace, show: Callable[[float], None]) -> "Upscaler":
-    from keras_gln.pipeline.photo import PhotoUpscaler
-    from keras_gln.pipeline.upscaler import Upscaler
+    from keras_gln.upscaling.photo import PhotoUpscaler
+    from keras_gln.upscaling.upscaler import Upscaler
 
     options: dict[str, Any] = {
         name: getattr(arguments, name) for name in ("scale", "model", "strength", "keep_metadata")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from keras_gln.geometry import check_scale
-from keras_gln.pipeline.pixels import from_levels, resize, to_8_bits
+from keras_gln.media.pixels import from_levels, resize, to_8_bits
+from keras_gln.spec import check_scale
 
 PAPER_BLUR = 0.3  # sigma 1.2 at x4 and 2.4 at x8
 JPEG_BLOCK = 8

@@ -12,8 +12,8 @@ from keras_gln.data.camera import CameraSource, random_camera
 from keras_gln.data.folders import list_splits
 from keras_gln.data.framing import Framing, Portrait, varied_framing
 from keras_gln.errors import InputError
-from keras_gln.geometry import FACE_SIZE, check_scale, input_size
-from keras_gln.pipeline.pixels import from_levels
+from keras_gln.media.pixels import from_levels
+from keras_gln.spec import FACE_SIZE, check_scale, input_size
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from keras_gln.errors import InputError
-from keras_gln.pipeline.files import PICTURE_SUFFIXES, find_files
+from keras_gln.media.files import PICTURE_SUFFIXES, find_files
 
 SPLIT_FOLDERS = {
     "test": {"test", "testing"},

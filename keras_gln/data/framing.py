@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from keras_gln.geometry import FACE_SIZE
-from keras_gln.pipeline.files import read_picture
-from keras_gln.pipeline.pictures import shallow, split_alpha, to_levels, to_picture
-from keras_gln.pipeline.pixels import BICUBIC, from_levels, luma, to_8_bits
+from keras_gln.media.files import read_picture
+from keras_gln.media.pictures import shallow, split_alpha, to_levels, to_picture
+from keras_gln.media.pixels import BICUBIC, from_levels, luma, to_8_bits
+from keras_gln.spec import FACE_SIZE
 
 LFW_SIZE = (250, 250)
 LFW_HEAD = 160

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from keras_gln.pipeline.pixels import resize, to_8_bits
+from keras_gln.media.pixels import resize, to_8_bits
 
 BASELINES = {"nearest": Image.Resampling.NEAREST, "bicubic": Image.Resampling.BICUBIC}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_gln.data.camera import TWO_STEP_CAMERA, Camera
 from keras_gln.data.framing import LFW_HEAD, Portrait
-from keras_gln.pipeline.pixels import BICUBIC
+from keras_gln.media.pixels import BICUBIC
 
 CONDITIONS = {
     "clean": Camera(),

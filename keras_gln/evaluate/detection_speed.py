@@ -7,9 +7,9 @@ import numpy as np
 from mtcnn import MTCNN
 
 from keras_gln.evaluate.speed import time_in_turn
-from keras_gln.pipeline.detection import find_faces
-from keras_gln.pipeline.files import read_picture
-from keras_gln.pipeline.pixels import from_levels
+from keras_gln.faces.detection import find_faces
+from keras_gln.media.files import read_picture
+from keras_gln.media.pixels import from_levels
 
 
 def compare_detectors(path: Path, seconds: float) -> dict[str, str]:

@@ -16,13 +16,13 @@ from keras_gln.evaluate import workloads
 from keras_gln.evaluate.processes import Cost, run_python
 from keras_gln.evaluate.speed import noise, time_in_turn
 from keras_gln.extras import import_extra
-from keras_gln.pipeline.engine import BATCH_SIZE, local_engine
-from keras_gln.pipeline.photo import upscale
 from keras_gln.presets.cards import DEFAULT_PRESETS, GENERAL_PRESET
 from keras_gln.presets.loading import load
+from keras_gln.runtime.engine import BATCH_SIZE, local_engine
 from keras_gln.serve.client import Client
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server
+from keras_gln.upscaling.photo import upscale
 
 MODEL = DEFAULT_PRESETS[4]
 IMPORT, NETWORK, BOTH = "import", "network", "import + network"
@@ -117,7 +117,7 @@ class Jobs:
 
     def demo(self) -> Iterator[Timing]:
         gradio_client = import_extra("gradio_client", "demo")
-        from keras_gln.serve.demo import launch
+        from keras_gln.demo.page import launch
 
         path = self._folder / "demo.jpg"
         workloads.scene(800, 600).save(path)

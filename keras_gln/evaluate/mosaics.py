@@ -11,10 +11,10 @@ from PIL import Image
 from keras_gln.data.framing import LFW_HEAD, LFW_SIZE
 from keras_gln.errors import InputError
 from keras_gln.evaluate.metrics import psnr
-from keras_gln.pipeline.files import read_picture
-from keras_gln.pipeline.heads import Head
-from keras_gln.pipeline.photo import PhotoUpscaler
-from keras_gln.pipeline.pixels import BICUBIC, from_levels, luma, to_8_bits
+from keras_gln.faces.heads import Head
+from keras_gln.media.files import read_picture
+from keras_gln.media.pixels import BICUBIC, from_levels, luma, to_8_bits
+from keras_gln.upscaling.photo import PhotoUpscaler
 
 HEAD_SIDES = (16, 20, 24, 32, 40, 48, 64)
 FACES_IN_A_MOSAIC = 36

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from keras_gln.data.folders import name_without_number
 from keras_gln.errors import InputError
-from keras_gln.pipeline.files import naming
+from keras_gln.media.files import naming
 
 # Distances are only counted, so that memory does not grow with the square of the faces.
 BINS, FARTHEST = 20_000, 2.0

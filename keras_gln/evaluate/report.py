@@ -15,7 +15,7 @@ from keras_gln.evaluate.gallery import Gallery
 from keras_gln.evaluate.scores import Score
 from keras_gln.evaluate.sheet import write_sheet
 from keras_gln.evaluate.verification import Verdict, plot_roc
-from keras_gln.pipeline.files import whole_file
+from keras_gln.media.files import whole_file
 
 
 def write_report(

@@ -10,9 +10,9 @@ from functools import cache, partial
 import numpy as np
 
 from keras_gln.evaluate.speed import new_process, noise, time_in_turn
-from keras_gln.pipeline.engine import BATCH_SIZE, LocalEngine
-from keras_gln.pipeline.pixels import to_8_bits
+from keras_gln.media.pixels import to_8_bits
 from keras_gln.presets.loading import load
+from keras_gln.runtime.engine import BATCH_SIZE, LocalEngine
 from keras_gln.serve.client import Client
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server

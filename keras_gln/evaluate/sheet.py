@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from keras_gln.geometry import FACE_SIZE
-from keras_gln.pipeline.files import whole_file
+from keras_gln.media.files import whole_file
+from keras_gln.spec import FACE_SIZE
 
 SHEET_FACES = 8
 LABEL_HEIGHT = 22

@@ -13,10 +13,10 @@ import numpy as np
 import tensorflow as tf
 
 from keras_gln.evaluate.processes import peak_mb
-from keras_gln.geometry import input_size
 from keras_gln.models.paper import gln
-from keras_gln.pipeline.engine import BATCH_SIZE, LocalEngine
 from keras_gln.presets.loading import load, model_scale
+from keras_gln.runtime.engine import BATCH_SIZE, LocalEngine
+from keras_gln.spec import input_size
 from keras_gln.startup import import_tensorflow_quietly
 
 ROUNDS = 5

@@ -10,10 +10,10 @@ import numpy as np
 from keras_gln.data.framing import Portrait
 from keras_gln.evaluate.baselines import BASELINES, interpolate
 from keras_gln.evaluate.conditions import benchmark_pairs
-from keras_gln.pipeline.components import TwoStepEngine
-from keras_gln.pipeline.engine import Engine
-from keras_gln.pipeline.pixels import to_8_bits
-from keras_gln.pipeline.windows import enlarge_each
+from keras_gln.media.pixels import to_8_bits
+from keras_gln.runtime.engine import Engine
+from keras_gln.upscaling.components import TwoStepEngine
+from keras_gln.upscaling.windows import enlarge_each
 
 FACES_AT_ONCE = 64
 

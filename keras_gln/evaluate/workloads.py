@@ -12,7 +12,7 @@ from skimage import data
 from keras_gln.data.framing import LFW_SIZE
 from keras_gln.evaluate.mosaics import mosaic
 from keras_gln.extras import import_extra
-from keras_gln.pipeline.pixels import BICUBIC
+from keras_gln.media.pixels import BICUBIC
 
 CLIP_SIZE = (320, 240)
 CLIP_RATE = 25

@@ -6,7 +6,7 @@ Each ends in two logits, for "true" and "reconstructed", given once a face or on
 import keras
 from keras import layers, ops
 
-from keras_gln.geometry import FACE_SIZE
+from keras_gln.spec import FACE_SIZE
 
 
 def paper_discriminator() -> keras.Model:

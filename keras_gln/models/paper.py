@@ -1,10 +1,13 @@
 """The global-local network of Tuzel, Taguchi and Hershey (2016), Tables 1 and 2."""
 
+from functools import partial
+
 import keras
 import numpy as np
 from keras import KerasTensor, layers
 
-from keras_gln.geometry import FACE_SIZE, input_size
+from keras_gln.models.registry import register
+from keras_gln.spec import FACE_SIZE
 
 DETAIL_UNITS = {4: (512, 256, 512), 8: (256, 256, 256)}
 
@@ -16,6 +19,10 @@ LOCAL_LAYERS = {
 }
 
 
+# These networks have no shortcut around their layers, so large steps wreck trained ones.
+register_paper = partial(register, camera="paper", fine_tuning_slowdown=100)
+
+
 def gln(scale: int, depth: int = 8) -> keras.Model:
     """GLN4, GLN6 or GLN8: the global network, then the local one."""
     small = _small_face(scale)
@@ -23,12 +30,19 @@ def gln(scale: int, depth: int = 8) -> keras.Model:
     return keras.Model(small, face, name=f"gln{depth}_x{scale}")
 
 
+gln8 = register_paper("paper")(gln)
+gln6 = register_paper("gln6")(partial(gln, depth=6))
+gln4 = register_paper("gln4")(partial(gln, depth=4))
+
+
+@register_paper("gn-only")
 def gn_only(scale: int) -> keras.Model:
     """The ablation in which the fully connected stream draws the whole face."""
     small = _small_face(scale)
     return keras.Model(small, _detail_stream(small, scale), name=f"gn_only_x{scale}")
 
 
+@register_paper("ln-only")
 def ln_only(scale: int) -> keras.Model:
     """The ablation in which LN8 sees nothing but a fixed bilinear enlargement."""
     small = _small_face(scale)
@@ -66,7 +80,7 @@ def local_network(depth: int = 8, channels: int = 2) -> keras.Model:
 
 
 def _small_face(scale: int) -> KerasTensor:
-    return keras.Input((input_size(scale), input_size(scale), 1), name="small")
+    return keras.Input((FACE_SIZE // scale, FACE_SIZE // scale, 1), name="small")
 
 
 def _upsampling_stream(small: KerasTensor, scale: int) -> KerasTensor:

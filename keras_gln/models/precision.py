@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 import keras
 
+from keras_gln.models.specs import leaves
+
 MIN_CHANNELS = 16
 
 
@@ -14,7 +16,7 @@ def bfloat16_features(model: keras.Model, enabled: bool = True) -> Iterator[None
 
     Pictures stay float32, since bfloat16 cannot tell neighbouring grey levels apart.
     """
-    narrowed = filter(_makes_features, _leaves(model)) if enabled else ()
+    narrowed = filter(_makes_features, leaves(model)) if enabled else ()
     policies = [(layer, layer.dtype_policy) for layer in narrowed]
     try:
         for layer, _ in policies:
@@ -25,21 +27,11 @@ def bfloat16_features(model: keras.Model, enabled: bool = True) -> Iterator[None
             layer.dtype_policy = policy
 
 
-def tolerates_bfloat16(model: keras.Model) -> bool:
-    """These draw only detail from their feature maps. A GLN's carry the picture, and would band."""
-    return model.name.startswith(("face_x", "photo_x"))
-
-
 def widen(model: keras.Model) -> None:
     """Make a model that was saved with mixed precision compute in float32."""
-    for layer in _leaves(model):
+    for layer in leaves(model):
         if layer.quantization_mode is None:  # a quantised layer's policy holds its meaning
             layer.dtype_policy = "float32"
-
-
-def _leaves(model: keras.Model) -> Iterator[keras.Layer]:
-    for layer in model.layers:
-        yield from _leaves(layer) if isinstance(layer, keras.Model) else [layer]
 
 
 def _makes_features(layer: keras.Layer) -> bool:

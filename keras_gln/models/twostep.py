@@ -4,44 +4,51 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import layers
+from keras import KerasTensor, layers, ops
 
-from keras_gln.models.photo import over_bicubic
+from keras_gln.media.pixels import bicubic_taps
+from keras_gln.models.registry import register
+from keras_gln.models.specs import with_spec
+from keras_gln.spec import COMPONENT_SHAPES, Spec
 
-COMPONENT_SHAPES = {
-    "left_eye": (36, 36),
-    "right_eye": (36, 36),
-    "nose": (36, 36),
-    "mouth": (24, 48),
-}
 ATOMS = 128
+MARGIN = 40  # enough that a face on a tile's edge is seen whole from both sides
 
 
+@register("twostep", camera="twostep", fine_tuning_slowdown=10)
 def two_step(scale: int) -> keras.Model:
     """Calling it runs step 1. Step 2 needs a face detector, so its networks only ride along."""
     small = keras.Input((None, None, 1), name="small")
     enlarged = Components(name="components")(generic_network(scale)(small))
-    return keras.Model(small, enlarged, name=f"twostep_x{scale}")
+    return with_spec(keras.Model(small, enlarged, name=f"twostep_x{scale}"), two_step_spec(scale))
+
+
+def two_step_spec(scale: int) -> Spec:
+    return Spec(scale, channels=1, window=8 * MARGIN, margin=MARGIN, architecture="twostep")
 
 
 def generic_network(scale: int) -> keras.Model:
     """Step 1. Its layers of neurons are 1x1 convolutions, so that it takes any size."""
     small = keras.Input((None, None, 1), name="small")
     features = 2 * small - 1
-    for units, size in ((20, 5), (230, 3), (64, 1)):
-        features = layers.Conv2D(units, size, padding="same", activation="tanh")(features)
-    detail = layers.Conv2D(scale**2, 1, kernel_initializer="zeros", dtype="float32")(features)
-    return keras.Model(small, over_bicubic(small, detail, scale, 1 / 8), name="generic")
+    for number, (units, size) in enumerate(((20, 5), (230, 3), (64, 1)), start=1):
+        layer = layers.Conv2D(units, size, padding="same", activation="tanh", name=f"conv{number}")
+        features = layer(features)
+    detail = layers.Conv2D(scale**2, 1, kernel_initializer="zeros", dtype="float32", name="detail")
+    blocks = _bicubic_blocks(small, scale) + detail(features) / 8
+    return keras.Model(small, ops.depth_to_space(blocks, scale), name="generic")
 
 
 def autoencoder(name: str) -> keras.Model:
     """Step 2, for one component: a sum of non-negative atoms, each weighted from 0 to 1."""
     height, width = COMPONENT_SHAPES[name]
     patch = keras.Input((height, width, 1))
-    features = layers.Conv2D(8, 6, strides=2, activation="tanh")(2 * patch - 1)
-    features = layers.Conv2D(64, 4, strides=2, activation="tanh")(features)
-    code = layers.Dense(ATOMS, activation="sigmoid")(layers.Flatten()(features))
-    atoms = layers.Dense(height * width, use_bias=False, kernel_constraint="non_neg", name="atoms")
+    features = layers.Conv2D(8, 6, 2, activation="tanh", name=f"{name}_conv1")(2 * patch - 1)
+    features = layers.Conv2D(64, 4, 2, activation="tanh", name=f"{name}_conv2")(features)
+    code = layers.Dense(ATOMS, "sigmoid", name=f"{name}_code")(layers.Flatten()(features))
+    atoms = layers.Dense(
+        height * width, use_bias=False, kernel_constraint="non_neg", name=f"{name}_atoms"
+    )
     drawn = layers.Reshape((height, width, 1))(atoms(code))
     atoms.kernel.assign(_spots(height, width))
     return keras.Model(patch, drawn, name=name)
@@ -61,13 +68,21 @@ class Components(layers.Layer):
 
 def autoencoders_of(model: keras.Model) -> dict[str, keras.Model]:
     """By component. Empty, unless this is a two-step model."""
-    last = model.layers[-1]
-    return dict(last.autoencoders) if isinstance(last, Components) else {}
+    holders = (layer for layer in model.layers if isinstance(layer, Components))
+    return {name: network for holder in holders for name, network in holder.autoencoders.items()}
 
 
 def called_part(model: keras.Model) -> keras.Model:
     """The model, less any networks that only ride along."""
     return model.get_layer("generic") if autoencoders_of(model) else model
+
+
+def _bicubic_blocks(small: KerasTensor, scale: int) -> KerasTensor:
+    """Each pixel's block of a bicubic enlargement. XLA, GPUs and LiteRT all lack that resize."""
+    taps = bicubic_taps(scale)
+    kernel = np.einsum("yi,xj->ijyx", taps, taps).reshape(5, 5, 1, scale**2)
+    inside = ops.clip(small, 1, 1)  # LiteRT's converter would fold `ones_like` to one fixed size
+    return ops.conv(small, kernel, padding="same") / ops.conv(inside, kernel, padding="same")
 
 
 def _spots(height: int, width: int) -> np.ndarray:

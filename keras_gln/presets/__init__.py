@@ -1,1 +1,1 @@
-"""The trained networks that ship. Each is `NAME.keras`, beside its card `NAME.json`."""
+"""The trained networks that ship: their cards, and their weights and graphs in `files/`."""

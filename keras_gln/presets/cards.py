@@ -1,45 +1,61 @@
-"""What each preset is, how it was trained and how it scores. Reading cards needs no TensorFlow."""
+"""What each preset is, and how it was trained. Reading cards needs no TensorFlow."""
 
 import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from keras_gln.errors import InputError
+from keras_gln.spec import SCALES
+
 FOLDER = Path(__file__).parent
-DEFAULT_PRESETS = {4: "face-x4", 8: "face-x8"}
+FILES = FOLDER / "files"
+DEFAULT_FAMILY, FAST_FAMILY = "large", "face"
+DEFAULT_PRESETS = {scale: f"{DEFAULT_FAMILY}-x{scale}" for scale in SCALES}
 GENERAL_PRESET = "photo-x4"
-LARGEST_X8_HEAD = 20  # where the two cross on validation faces
 
 
 @dataclass(frozen=True)
 class Card:
     name: str
+    architecture: str
     scale: int
+    weights: str  # the stem of an archive of `LAYER/kernel` and `LAYER/bias`
+    precision: str  # of the weights in its LiteRT graph
     summary: str
     parameters: int
     data: str
-    command: str  # trains it again
+    terms: str
     training: str
-    psnr: dict[str, float]  # dB on the test split, by benchmark condition
-    ssim: dict[str, float]
+    command: str  # the nearest equivalent of that training
 
     @property
-    def model_path(self) -> Path:
-        return FOLDER / f"{self.name}.keras"
+    def weights_path(self) -> Path:
+        return FILES / f"{self.weights}.weights.npz"
+
+    @property
+    def graphs_path(self) -> Path:
+        return FILES / f"{self.name}.graphs.npz"
 
 
 @cache
 def cards() -> dict[str, Card]:
-    return {
-        path.stem: Card(name=path.stem, **json.loads(path.read_text(encoding="utf-8")))
-        for path in sorted(FOLDER.glob("*.json"), key=lambda path: path.stem)
-    }
+    entries = json.loads((FOLDER / "cards.json").read_text(encoding="utf-8"))
+    return {name: Card(name, **entry) for name, entry in entries.items()}
 
 
-def preset_for_head(side: float) -> str:
-    """The default preset that does best on a head of this many pixels, at any output scale."""
-    return DEFAULT_PRESETS[8 if side <= LARGEST_X8_HEAD else 4]
+def preset_name(family: str, scale: int) -> str:
+    return f"{family}-x{scale}"
 
 
 def sharp_twin(preset: str) -> str:
     return f"{preset}-sharp"
+
+
+def model_file(model: str | Path) -> Path:
+    """The file that `model` names, given that it names no preset."""
+    if not Path(model).is_file():
+        raise InputError(
+            f"{model}: no such preset or model file; the presets are {', '.join(cards())}"
+        )
+    return Path(model)

@@ -15,11 +15,11 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from keras_gln.errors import InputError, ServerError
-from keras_gln.geometry import FACE_SIZE, input_size
-from keras_gln.pipeline.engine import BATCH_SIZE
-from keras_gln.pipeline.pixels import from_levels, to_8_bits
-from keras_gln.pipeline.source import Picture
-from keras_gln.pipeline.upscaler import Upscaler
+from keras_gln.media.pixels import from_levels, to_8_bits
+from keras_gln.media.source import Picture
+from keras_gln.runtime.engine import BATCH_SIZE
+from keras_gln.spec import FACE_SIZE, input_size
+from keras_gln.upscaling.upscaler import Upscaler
 
 CALLS_AT_ONCE = 4
 RETRY_POLICY = {

@@ -11,15 +11,15 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from keras_gln.errors import InputError, first_line
-from keras_gln.geometry import input_size
 from keras_gln.models.precision import widen
 from keras_gln.models.twostep import autoencoders_of
-from keras_gln.pipeline.engine import BATCH_SIZE
 from keras_gln.presets.loading import load, model_path, model_scale
+from keras_gln.runtime.engine import BATCH_SIZE
 from keras_gln.serve.layout import WARM_UP_FILE, read_meta_graph, versions
 from keras_gln.serve.servable import Servable
 from keras_gln.serve.signatures import signatures
 from keras_gln.serve.stock_ops import obstacles
+from keras_gln.spec import input_size
 
 
 def export(model: str | Path, root: str | Path, name: str | None = None) -> Path:

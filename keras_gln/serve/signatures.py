@@ -5,11 +5,11 @@ from collections.abc import Callable
 import keras
 import tensorflow as tf
 
-from keras_gln.geometry import FACE_SIZE, input_size
-from keras_gln.pipeline.engine import colour_graph
-from keras_gln.pipeline.pixels import quantise
+from keras_gln.media.pixels import quantise
 from keras_gln.presets.loading import model_scale
+from keras_gln.runtime.engine import colour_graph
 from keras_gln.serve.decoding import checked, decode
+from keras_gln.spec import FACE_SIZE, input_size
 
 MAX_BATCH = 256
 FACE_BYTES = FACE_SIZE * FACE_SIZE * 3

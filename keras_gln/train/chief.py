@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import keras
 from tqdm import tqdm
 
-from keras_gln.pipeline.files import whole_file
+from keras_gln.media.files import whole_file
 from keras_gln.presets.loading import load
 from keras_gln.train.budget import Position
 from keras_gln.train.folder import RunFolder

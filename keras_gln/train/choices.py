@@ -15,8 +15,8 @@ from keras_gln.data.framing import (
     varied_framing,
 )
 from keras_gln.errors import InputError
-from keras_gln.geometry import DEFAULT_SCALE
 from keras_gln.presets.loading import load
+from keras_gln.spec import DEFAULT_SCALE
 from keras_gln.train.architectures import ARCHITECTURES, Architecture, architecture_of
 from keras_gln.train.recipes import RECIPES, Recipe
 from keras_gln.train.settings import Settings

@@ -10,11 +10,11 @@ import tensorflow as tf
 
 from keras_gln.data.dataset import FacePairs, endless_batches
 from keras_gln.errors import InputError
+from keras_gln.media.pixels import from_levels
 from keras_gln.models.twostep import COMPONENT_SHAPES, autoencoders_of
-from keras_gln.pipeline.components import find_components
-from keras_gln.pipeline.engine import LocalEngine
-from keras_gln.pipeline.pixels import from_levels
+from keras_gln.runtime.engine import LocalEngine
 from keras_gln.train.recipes import Recipe
+from keras_gln.upscaling.components import find_components
 
 # Finding components costs far more than training on them, so a run gets a fixed pool.
 MOST_PICTURES = 5000

@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from keras_gln.errors import InputError, first_line
-from keras_gln.pipeline.files import remove_partial_files, whole_file
+from keras_gln.media.files import remove_partial_files, whole_file
 from keras_gln.train.budget import Position
 
 FORMAT = 1  # of `run.json` and `checkpoint.npz`

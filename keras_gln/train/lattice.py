@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
-from keras_gln.geometry import FACE_SIZE
+from keras_gln.spec import FACE_SIZE
 
 STRIDE = 3
 DETAIL_SIZE = 32  # the detail stream is trained coarsely, since its last layer is most of a GLN

@@ -12,8 +12,8 @@ from keras_gln.errors import first_line
 from keras_gln.evaluate.baselines import interpolate
 from keras_gln.evaluate.metrics import fine_detail, psnr
 from keras_gln.evaluate.sheet import spread, write_sheet
-from keras_gln.pipeline.files import whole_file
-from keras_gln.pipeline.pixels import to_8_bits
+from keras_gln.media.files import whole_file
+from keras_gln.media.pixels import to_8_bits
 from keras_gln.presets.loading import model_scale
 from keras_gln.train.budget import Position
 from keras_gln.train.folder import RunFolder, check_finite

@@ -6,8 +6,8 @@ from functools import partial
 
 import keras
 
-from keras_gln.geometry import FACE_SIZE
 from keras_gln.models.discriminators import paper_discriminator, patch_discriminator
+from keras_gln.spec import FACE_SIZE
 from keras_gln.train.losses import Loss, log_mse, mse
 from keras_gln.train.soap import Soap
 

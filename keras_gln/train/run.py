@@ -15,8 +15,8 @@ from keras_gln.data.dataset import FacePairs
 from keras_gln.data.download import default_faces
 from keras_gln.data.folders import VALIDATION_PICTURES, list_splits
 from keras_gln.errors import InputError
-from keras_gln.geometry import check_scale
 from keras_gln.presets.loading import model_path, model_scale
+from keras_gln.spec import check_scale
 from keras_gln.train.budget import Position
 from keras_gln.train.chief import Chief, Follower
 from keras_gln.train.choices import chosen_camera, chosen_recipe, starting_model

@@ -1,0 +1,68 @@
+"""Where a head is in a photo."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from keras_gln.faces.face import Face
+
+# How the training frame lies around the detector's box, on validation faces.
+HEAD_TO_FACE = 1.5
+RISE = 0.02  # of the head's side
+
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Head:
+    """The square that frames a head as the models were trained to see it.
+
+    Attributes:
+        angle: Degrees that it is turned anticlockwise.
+        detail: Its true resolution, as a share of its side.
+        weight: Below 1 while it fades in or out of a clip.
+        face: What it was framed around, if anything.
+    """
+
+    x: float
+    y: float
+    side: float
+    angle: float = 0.0
+    detail: float = 1.0
+    weight: float = 1.0
+    face: Face | None = field(default=None, compare=False)
+
+    @classmethod
+    def around(cls, face: Face) -> "Head":
+        left, top, width, height = face.box.tolist()
+        side, angle = HEAD_TO_FACE * math.sqrt(width * height), face.angle
+        x = left + width / 2 - RISE * side * math.sin(math.radians(angle))
+        y = top + height / 2 - RISE * side * math.cos(math.radians(angle))
+        return cls(x, y, side, angle, face=face)
+
+    @property
+    def resolution(self) -> float:
+        return self.side * self.detail
+
+    def as_face(self) -> Face:
+        if self.face:
+            return Face(self.face.box, self.face.landmarks, self.face.score, self.resolution)
+        side = self.side / HEAD_TO_FACE
+        corner = self.x - side / 2, self.y + RISE * self.side - side / 2
+        return Face(np.array([*corner, side, side]), resolution=self.resolution)
+
+    def overlaps(self, other: "Head") -> bool:
+        """Whether the two are of one face."""
+        apart = math.hypot(self.x - other.x, self.y - other.y)
+        return apart < 0.4 * min(self.side, other.side) and 0.5 < self.side / other.side < 2
+
+    def window(self, side: int, shape: Sequence[int]) -> Window:
+        """The rows and columns of a square around the head, moved and cut to fit the picture."""
+
+        def along(centre: float, length: int) -> slice:
+            start = max(0, min(round(centre - side / 2), length - side))
+            return slice(start, min(start + side, length))
+
+        return along(self.y, shape[0]), along(self.x, shape[1])

@@ -1,0 +1,54 @@
+"""Follows heads from frame to frame, so that a detector's jitter and misses do not flicker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from keras_gln.faces.heads import Head
+
+# As shares of a head's side. The models tolerate framing that is off by this much.
+SLACK = 0.08
+SIZE_SLACK = 0.2
+
+HELD_FRAMES = 6  # a head that is missed stays as it is for this long, and then fades
+FADE = 0.25  # a frame
+
+
+@dataclass
+class _Track:
+    head: Head
+    missed: int = 0
+
+    def see(self, seen: Head) -> None:
+        head, slack = self.head, SLACK * self.head.side
+        self.head = Head(
+            x=min(max(head.x, seen.x - slack), seen.x + slack),
+            y=min(max(head.y, seen.y - slack), seen.y + slack),
+            side=seen.side if abs(seen.side / head.side - 1) > SIZE_SLACK else head.side,
+            weight=min(1, head.weight + FADE),
+        )
+        self.missed = 0
+
+    def miss(self) -> None:
+        self.missed += 1
+        if self.missed > HELD_FRAMES:
+            self.head = replace(self.head, weight=self.head.weight - FADE)
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._tracks: list[_Track] = []
+        self._first_weight = 1.0
+
+    def follow(self, seen: Sequence[Head]) -> list[Head]:
+        """The heads to redraw in this frame, given those that the detector saw in it."""
+        new = list(seen)
+        for track in self._tracks:
+            if match := next(filter(track.head.overlaps, new), None):
+                new.remove(match)
+                track.see(match)
+            else:
+                track.miss()
+        self._tracks = [track for track in self._tracks if track.head.weight > 0]
+        self._tracks += [_Track(replace(head, weight=self._first_weight)) for head in new]
+        self._first_weight = FADE
+        return [track.head for track in self._tracks]

@@ -1,0 +1,1 @@
+"""Pictures, animations and video, in and out, with their colour and metadata."""

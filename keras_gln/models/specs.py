@@ -1,0 +1,78 @@
+"""Keeps a model's `Spec` inside the model, so that it survives `fit`, `save` and checkpoints.
+
+It is written out as the name of a last `Identity` layer. That is the one free field which Keras
+stores without a custom class, so the file still loads where this package is not installed.
+"""
+
+from dataclasses import asdict
+from typing import get_type_hints
+
+import keras
+
+from keras_gln.errors import InputError
+from keras_gln.spec import SCALES, Spec
+
+PREFIX = "spec."
+PROBE_SIDE = 32
+PLAIN_WINDOW = 192  # a tile of this side keeps its feature maps near the CPU's cache
+
+
+def with_spec(model: keras.Model, spec: Spec) -> keras.Model:
+    """The same layers and weights, as a model that carries `spec` in place of any earlier one."""
+    label = ".".join(
+        f"{key}-{value if isinstance(value, str) else int(value)}"
+        for key, value in asdict(spec).items()
+    )
+    earlier = _label_layer(model)
+    output = earlier.input if earlier else model.outputs[0]
+    labelled = keras.layers.Identity(name=PREFIX + label, dtype="float32")(output)
+    return keras.Model(model.inputs[0], labelled, name=model.name)
+
+
+def spec_of(model: keras.Model) -> Spec:
+    """The stored spec or, for a model that has none, what its shapes and kernels show."""
+    layer = _label_layer(model)
+    if layer is None:
+        return _measured(model)
+    stored = dict(part.split("-", 1) for part in layer.name.removeprefix(PREFIX).split("."))
+    kinds = get_type_hints(Spec)
+    return Spec(**{k: v if kinds[k] is str else kinds[k](int(v)) for k, v in stored.items()})
+
+
+def has_spec(model: keras.Model) -> bool:
+    return _label_layer(model) is not None
+
+
+def _label_layer(model: keras.Model) -> keras.Layer | None:
+    """Only the last layer counts: one that more layers follow describes a part of the model."""
+    last = model.layers[-1] if model.layers else None
+    return last if last is not None and last.name.startswith(PREFIX) else None
+
+
+def _measured(model: keras.Model) -> Spec:
+    shape = getattr(model, "input_shape", None)
+    if isinstance(shape, tuple) and len(shape) == 4 and shape[1] == shape[2] and shape[3] in (1, 3):
+        side, channels = shape[1] or PROBE_SIDE, shape[3]
+        result = tuple(model.compute_output_shape((None, side, side, channels)))
+        for scale in SCALES:
+            if result[1:] == (scale * side, scale * side, channels):
+                if shape[1]:
+                    return Spec.fixed_size(scale, channels, side)
+                return _any_size(model, scale, channels)
+    raise InputError(
+        f"the model {model.name} maps {shape} to {getattr(model, 'output_shape', None)}, but an "
+        "upscaler maps (batch, height, width, 1 or 3) to the same channels, 4 or 8 times as large"
+    )
+
+
+def _any_size(model: keras.Model, scale: int, channels: int) -> Spec:
+    """One with strides gets sides that survive being halved three times."""
+    margin = 2 + sum(weights.shape[0] // 2 for weights in model.weights if weights.ndim == 4)
+    strided = any(max(getattr(layer, "strides", None) or (1,)) > 1 for layer in leaves(model))
+    return Spec(scale, channels, max(PLAIN_WINDOW, 8 * margin), margin, 8 if strided else 1)
+
+
+def leaves(model: keras.Model) -> list[keras.Layer]:
+    """Its layers, with those of nested models in their place."""
+    nested = (leaves(each) if isinstance(each, keras.Model) else [each] for each in model.layers)
+    return [layer for layers in nested for layer in layers]

@@ -1,1 +1,0 @@
-"""From files and pictures to a model, and back."""

@@ -1,0 +1,1 @@
+"""The `Engine` protocol, and the ways of running a model behind it."""

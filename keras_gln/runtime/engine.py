@@ -1,0 +1,34 @@
+"""What upscaling needs of a model, wherever it runs."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from keras_gln.spec import Spec
+from keras_gln.threads import in_parallel
+
+BATCH_SIZE = 16  # heads of 32 pixels that go to a model together
+
+Network = Callable[[np.ndarray], np.ndarray]  # from one batch of floats to another
+
+
+class Engine(Protocol):
+    """Enlarges (batch, height, width, channels) floats that obey its spec. Threads may share it."""
+
+    @property
+    def spec(self) -> Spec: ...
+
+    def __call__(self, small: np.ndarray) -> np.ndarray: ...
+
+
+class BlendedEngine:
+    """Goes from one engine's result to another's, as `share` goes from 0 to 1."""
+
+    def __init__(self, first: Engine, second: Engine, share: float) -> None:
+        self.spec = first.spec
+        self._engines, self._share = (first, second), share
+
+    def __call__(self, small: np.ndarray) -> np.ndarray:
+        first, second = in_parallel(lambda engine: engine(small), self._engines)
+        return first + self._share * (second - first)

@@ -1,0 +1,55 @@
+"""Runs a Keras model in TensorFlow: on a GPU, or because it does not convert."""
+
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_gln.errors import InputError
+from keras_gln.models.specs import spec_of
+from keras_gln.models.twostep import autoencoders_of
+from keras_gln.runtime.engine import Network
+
+Graph = Callable[[tf.Tensor], tf.Tensor]
+
+
+def frozen(model: keras.Model) -> Graph:
+    """The model as it is now, with constants for weights."""
+    weights = [
+        [variable.numpy() for variable in variables]
+        for variables in (model.trainable_variables, model.non_trainable_variables)
+    ]
+    return lambda given: model.stateless_call(*weights, given, training=False)[0]
+
+
+def traced(model: keras.Model, batch: int | None = None) -> tf.types.experimental.ConcreteFunction:
+    network = frozen(model)
+    function = tf.function(lambda given: tf.cast(network(given), tf.float32), autograph=False)
+    return function.get_concrete_function(tf.TensorSpec((batch, *model.input_shape[1:])))
+
+
+class TensorFlowEngine:
+    """A snapshot of a model, on the "cpu" or the first "gpu"."""
+
+    def __init__(self, model: keras.Model, device: str = "cpu") -> None:
+        if not tf.config.list_logical_devices(device.upper()):
+            raise InputError("TensorFlow sees no GPU; on Linux, pip install '.[gpu]' brings CUDA")
+        self.spec = spec_of(model)
+        self._network = _on_device(model, device)
+        self.components = {
+            name: _on_device(network, device) for name, network in autoencoders_of(model).items()
+        }
+
+    def __call__(self, small: np.ndarray) -> np.ndarray:
+        return self._network(small)
+
+
+def _on_device(model: keras.Model, device: str) -> Network:
+    function = traced(model)
+
+    def run(given: np.ndarray) -> np.ndarray:
+        with tf.device(device):
+            return function(tf.constant(given, tf.float32)).numpy()
+
+    return run

@@ -1,0 +1,1 @@
+"""Heads, photos, clips and batch jobs."""

@@ -1,0 +1,85 @@
+"""An enlargement, painted piece by piece, and given back in the form that its source came in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from keras_gln.faces.face import Face
+from keras_gln.faces.heads import Head
+from keras_gln.media.pictures import split_alpha, to_picture
+from keras_gln.media.pixels import blend, quantise, resize
+from keras_gln.media.source import Source
+
+USEFUL_RESOLUTION = 24  # below this, recognition from a redrawn head is too poor to rely on
+
+
+@dataclass(frozen=True)
+class Redrawn:
+    """A head, and the model that drew it. That is None if the head was left alone."""
+
+    head: Head
+    model: str | None
+
+    @property
+    def face(self) -> Face:
+        return self.head.as_face()
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.model is not None and self.head.resolution < USEFUL_RESOLUTION
+
+
+class Result:
+    """
+    Attributes:
+        values: (height, width, channels) in the source's own type, with any alpha last.
+        colour: The part of `values` that is not alpha.
+        faces: What became of each head.
+        is_one_head: The whole source was taken as one cropped head.
+    """
+
+    def __init__(self, source: Source, scale: int, is_one_head: bool = False) -> None:
+        self.source, self.scale, self.is_one_head = source, scale, is_one_head
+        self.faces: list[Redrawn] = []
+        height, width, colours = source.colour.shape
+        shape = scale * height, scale * width, colours + source.alpha.shape[-1]
+        self.values = np.empty(shape, source.dtype)
+        self.colour, alpha = split_alpha(self.values)
+        if alpha.size:
+            self._paint_alpha(alpha[..., 0])
+
+    @property
+    def heads(self) -> list[Head]:
+        return [each.head for each in self.faces]
+
+    def stored(self, pixels: np.ndarray) -> np.ndarray:
+        """Floats, as the nearest values of this result's type."""
+        dtype = self.values.dtype
+        nearest = pixels.clip(0, 1) if dtype.kind == "f" else quantise(pixels, np.iinfo(dtype).max)
+        return nearest.astype(dtype, copy=False)
+
+    def paint(
+        self, colour: np.ndarray, top: int = 0, left: int = 0, weight: np.ndarray | None = None
+    ) -> None:
+        """Put enlarged floats at this place in the source, over what is there by `weight`."""
+        place = self.colour[self.scale * top :, self.scale * left :]
+        place, over = place[: len(colour), : colour.shape[1]], self.stored(colour)
+        place[...] = over if weight is None else blend(place, over, weight)
+
+    def picture(self) -> Image.Image | np.ndarray:
+        if self.source.array_axes:
+            return self.values.reshape(self.values.shape[: self.source.array_axes])
+        picture = to_picture(self.values)
+        picture.info.update(self.source.info.items())
+        return picture
+
+    def _paint_alpha(self, alpha: np.ndarray, rows: int = 256) -> None:
+        """In bands, since all of it as floats would be as large as the result."""
+        given = self.source.alpha[..., 0]
+        for top in range(0, len(given), rows):
+            above = min(top, 2)  # bicubic's reach
+            band = given[top - above : top + rows + 2]
+            band = resize(band, self.scale * len(band), alpha.shape[1])
+            band = band[self.scale * above : self.scale * (above + rows)]
+            alpha[self.scale * top : self.scale * (top + rows)] = self.stored(band)
