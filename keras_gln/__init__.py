@@ -1,4 +1,4 @@
-"""Turn tiny faces into faithful 128-pixel ones, fast, on an ordinary CPU."""
+"""Turn tiny, blurry or compressed faces into faithful, sharp ones, fast, on an ordinary CPU."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -8,21 +8,27 @@ from keras_gln.errors import InputError, ServerError
 if TYPE_CHECKING:
     from keras_gln.data.camera import Camera
     from keras_gln.data.dataset import face_dataset
+    from keras_gln.faces.face import Face
     from keras_gln.presets.loading import load
     from keras_gln.serve.client import Client
     from keras_gln.train.adversarial import AdversarialTrainer
-    from keras_gln.upscaling.photo import PhotoUpscaler, upscale
+    from keras_gln.upscaling.photo import PhotoUpscaler
+    from keras_gln.upscaling.public import find_faces, upscale
     from keras_gln.upscaling.upscaler import Upscaler
+
+__version__ = "0.2.0"
 
 __all__ = [
     "AdversarialTrainer",
     "Camera",
     "Client",
+    "Face",
     "InputError",
     "PhotoUpscaler",
     "ServerError",
     "Upscaler",
     "face_dataset",
+    "find_faces",
     "load",
     "upscale",
 ]
@@ -32,11 +38,13 @@ _MODULES = {
     "AdversarialTrainer": "train.adversarial",
     "Camera": "data.camera",
     "Client": "serve.client",
+    "Face": "faces.face",
     "PhotoUpscaler": "upscaling.photo",
     "Upscaler": "upscaling.upscaler",
     "face_dataset": "data.dataset",
+    "find_faces": "upscaling.public",
     "load": "presets.loading",
-    "upscale": "upscaling.photo",
+    "upscale": "upscaling.public",
 }
 
 

@@ -21,6 +21,10 @@ def worker_count() -> int:
     return min(usable or 1, MOST_WORKERS)
 
 
+def is_worker() -> bool:
+    return getattr(_this_thread, "is_worker", False)
+
+
 def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """`map`, on threads, with only a few items under way at a time.
 
@@ -29,7 +33,7 @@ def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Itera
     """
     items = iter(items)
     first = list(islice(items, 2))
-    if len(first) < 2 or getattr(_this_thread, "is_worker", False):
+    if len(first) < 2 or is_worker():
         yield from map(work, chain(first, items))
         return
     workers = worker_count()

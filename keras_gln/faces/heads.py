@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from keras_gln.faces.face import Face
+from keras_gln.faces.grid import PIXELS, Grid
 
 # How the training frame lies around the detector's box, on validation faces.
 HEAD_TO_FACE = 1.5
@@ -21,7 +22,7 @@ class Head:
 
     Attributes:
         angle: Degrees that it is turned anticlockwise.
-        detail: Its true resolution, as a share of its side.
+        grid: The pixels that it really has, once that is measured.
         weight: Below 1 while it fades in or out of a clip.
         face: What it was framed around, if anything.
     """
@@ -30,7 +31,7 @@ class Head:
     y: float
     side: float
     angle: float = 0.0
-    detail: float = 1.0
+    grid: Grid = PIXELS
     weight: float = 1.0
     face: Face | None = field(default=None, compare=False)
 
@@ -44,7 +45,7 @@ class Head:
 
     @property
     def resolution(self) -> float:
-        return self.side * self.detail
+        return self.side / self.grid.period
 
     def as_face(self) -> Face:
         if self.face:

@@ -3,7 +3,6 @@
 Pixels are floats in [0, 1], with channels last. A graph passes `keras.ops` as `ops`.
 """
 
-from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -41,19 +40,25 @@ def from_levels(levels: np.ndarray) -> np.ndarray:
 
 
 def resize(
-    plane: np.ndarray, height: int, width: int, resampler: Image.Resampling = BICUBIC
+    plane: np.ndarray,
+    height: int,
+    width: int,
+    resampler: Image.Resampling = BICUBIC,
+    box: Any = None,
 ) -> np.ndarray:
-    """Resample one 2-D plane of uint8 or float32, keeping its type."""
-    return np.asarray(Image.fromarray(plane).resize((width, height), resampler))
+    """Resample one 2-D plane of uint8 or float32, or its (left, top, right, bottom) `box`."""
+    return np.asarray(Image.fromarray(plane).resize((width, height), resampler, box))
 
 
-def resize_channels(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Bicubic resampling of float32 pixels with any number of channels."""
-    if pixels.shape[:2] == (height, width):
+def resize_channels(pixels: np.ndarray, height: int, width: int, box: Any = None) -> np.ndarray:
+    """Bicubic resampling of uint8 or float32 pixels with any number of channels."""
+    if pixels.shape[:2] == (height, width) and box is None:
         return pixels
-    resized = np.empty((height, width, pixels.shape[-1]), np.float32)
+    if pixels.dtype == np.uint8 and pixels.shape[-1] == 3:
+        return resize(pixels, height, width, box=box)
+    resized = np.empty((height, width, pixels.shape[-1]), pixels.dtype)
     for channel in range(pixels.shape[-1]):
-        resized[..., channel] = resize(pixels[..., channel], height, width)
+        resized[..., channel] = resize(pixels[..., channel], height, width, box=box)
     return resized
 
 
@@ -70,18 +75,8 @@ def blend(under: np.ndarray, over: np.ndarray, weight: np.ndarray) -> np.ndarray
     return np.rint(under + weight * np.subtract(over, under, dtype=np.float32)).astype(under.dtype)
 
 
-def rising(length: int, width: float | None = None) -> np.ndarray:
-    """Weights that rise smoothly from 0 to 1, over all of `length` or its first `width` pixels."""
-    inward = (np.arange(length, dtype=np.float32) + 0.5) / (width or length or 1)
-    return np.sin(np.pi / 2 * np.minimum(inward, 1)) ** 2
-
-
-def feather(
-    shape: Sequence[int], width: float, fading: Sequence[tuple[bool, bool]] = ((True, True),) * 2
-) -> np.ndarray:
-    """Weights that fall smoothly to 0 over `width` pixels, at each axis's `fading` ends."""
-    ramps = []
-    for length, (at_start, at_end) in zip(shape, fading, strict=True):
-        ramp, flat = rising(length, width), np.ones(length, np.float32)
-        ramps.append(np.minimum(ramp if at_start else flat, ramp[::-1] if at_end else flat))
-    return np.outer(*ramps)[..., None]
+def fade(length: int, width: float, at_start: bool = True, at_end: bool = True) -> np.ndarray:
+    """Weights that fall smoothly from 1 to 0 over the outer `width` pixels, at the chosen ends."""
+    inward = (np.arange(length, dtype=np.float32) + 0.5) / (width or 1)
+    rising, flat = np.sin(np.pi / 2 * np.minimum(inward, 1)) ** 2, np.ones_like(inward)
+    return np.minimum(rising if at_start else flat, rising[::-1] if at_end else flat)

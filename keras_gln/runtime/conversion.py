@@ -13,6 +13,7 @@ from keras_gln.runtime.graphs import MAIN
 from keras_gln.runtime.litert import LiteNetwork
 from keras_gln.runtime.tensorflow import traced
 from keras_gln.spec import Spec
+from keras_gln.startup import without_native_logs
 
 # The RMS error that each precision may cause. A GLN in int8 strays by over 3 levels.
 TOLERANCES = {"int8": 0.6 / 255, "float32": 0.02 / 255}
@@ -25,7 +26,8 @@ def convert(model: keras.Model, precision: str, batch: int | None = 1) -> bytes:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if precision == "float16":
         converter.target_spec.supported_types = [tf.float16]
-    return converter.convert()
+    with without_native_logs():  # a failure prints pages, and is raised as well
+        return converter.convert()
 
 
 def model_graphs(model: keras.Model, precision: str) -> dict[str, bytes]:

@@ -6,17 +6,19 @@ first run waits for TensorFlow.
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from functools import lru_cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 from zipfile import BadZipFile
 
+from keras_gln import __version__
 from keras_gln.errors import InputError
 from keras_gln.presets.cards import cards, model_file
 from keras_gln.runtime.graphs import read_graphs, write_graphs
 from keras_gln.runtime.litert import LiteEngine
+from keras_gln.startup import SILENT, import_tensorflow_quietly
 
 if TYPE_CHECKING:
     import keras
@@ -108,7 +110,7 @@ def _stored_engine(path: Path) -> LiteEngine:
 def _cache_path(digest: str) -> Path:
     from platformdirs import user_cache_path
 
-    return user_cache_path("keras-gln") / "graphs" / f"{version('keras-gln')}-{digest}.npz"
+    return user_cache_path("keras-gln") / "graphs" / f"{__version__}-{digest}.npz"
 
 
 def _is_self_contained(model: "keras.Model") -> bool:
@@ -125,6 +127,8 @@ def _is_self_contained(model: "keras.Model") -> bool:
 
 
 def _loaded(model: str | Path) -> "keras.Model":
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == SILENT:
+        import_tensorflow_quietly()
     from keras_gln.presets.loading import load
 
     return load(model)

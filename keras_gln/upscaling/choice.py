@@ -1,17 +1,30 @@
 """Which model draws a head, given what the user asked for."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from keras_gln.errors import InputError
-from keras_gln.presets.cards import DEFAULT_FAMILY, FAST_FAMILY, cards, preset_name, sharp_twin
+from keras_gln.presets.cards import (
+    DEFAULT_FAMILY,
+    FAST_FAMILY,
+    GENERAL_PRESET,
+    cards,
+    preset_name,
+    sharp_twin,
+)
 from keras_gln.runtime.engine import BlendedEngine, Engine
 from keras_gln.runtime.local import Model, name_of, open_model
 from keras_gln.upscaling.components import TwoStepEngine
 
 DEFAULT_STRENGTH = 0.5
-LARGEST_X8_HEAD = 28  # at x4 and below, where the two networks cross on validation faces
+
+# In pixels of a head. The x8 networks cost four times as much, and on validation faces pay only
+# for small heads, or for modest ones that are enlarged by more than x4 can.
+SMALL_HEAD, MODEST_HEAD = 28, 64
+# Past this, a window shows little but skin and hair, and `large` would take minutes for a portrait.
+HUGE_HEAD = 320
 
 OpenEngine = Callable[..., Engine]  # from a model to its engine
 
@@ -36,7 +49,12 @@ class Choice:
     """
 
     def __init__(
-        self, model: "Model | None", fast: bool, strength: float | None, open_engine: OpenEngine
+        self,
+        model: "Model | None",
+        fast: bool,
+        strength: float | None,
+        device: str,
+        open_engine: OpenEngine | None,
     ) -> None:
         if fast and model is not None:
             raise InputError("fast picks the model, so it cannot go with another")
@@ -47,20 +65,35 @@ class Choice:
         if strength and model is not None and sharp_twin(name_of(model)) not in cards():
             raise InputError(f"strength mixes in a sharp twin, and {name_of(model)} has none")
         self._family = FAST_FAMILY if fast else DEFAULT_FAMILY
-        self._strength, self._open_engine = strength, open_engine
+        self._strength, self._device = strength, device
+        self._is_local = open_engine is None  # a server may have only one family
+        self._open_engine = open_engine or partial(local_engine, device=device)
         self._preset = cache(self._open)
         self.named = None if model is None else self._open(model)
 
+    @property
+    def general(self) -> Engine:
+        """For whatever is not a head. It always runs in this process."""
+        return local_engine(GENERAL_PRESET, self._device)
+
     def for_head(self, resolution: float, scale: float) -> Chosen:
         """For a head of this many pixels, that is to come out `scale` times as large."""
-        wants_x8 = resolution <= LARGEST_X8_HEAD or (scale > 6 and resolution <= 64)
-        return self.named or self._preset(preset_name(self._family, 8 if wants_x8 else 4))
+        wants_x8 = resolution <= SMALL_HEAD or (scale > 6 and resolution <= MODEST_HEAD)
+        family = FAST_FAMILY if self._is_local and resolution > HUGE_HEAD else self._family
+        return self.named or self._preset(preset_name(family, 8 if wants_x8 else 4))
+
+    def for_clips(self) -> "Choice":
+        """The fast presets flicker no more than the large ones, and a clip has many frames."""
+        choice = copy(self)
+        if self._is_local:
+            choice._family = FAST_FAMILY
+        return choice
 
     def _open(self, model: Model) -> Chosen:
-        name = name_of(model)
-        if self._strength == 0:
-            return Chosen(name, self._open_engine(model))
-        sharp = self._open_engine(sharp_twin(name))
-        if self._strength == 1:
-            return Chosen(name, sharp)
-        return Chosen(name, BlendedEngine(self._open_engine(model), sharp, self._strength))
+        twin = sharp_twin(name_of(model))
+        engine = self._open_engine(twin if self._strength == 1 else model)
+        # A server may stand in with another model, and then says which.
+        name = getattr(engine, "name", twin if self._strength == 1 else name_of(model))
+        if 0 < self._strength < 1:
+            engine = BlendedEngine(engine, self._open_engine(twin), self._strength)
+        return Chosen(name.removesuffix(sharp_twin("")) if self._strength else name, engine)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from keras_gln.media.pixels import feather, resize
+from keras_gln.media.pixels import fade, resize
 from keras_gln.runtime.engine import Engine, Network
 from keras_gln.spec import COMPONENT_SHAPES
 
@@ -67,4 +67,5 @@ class TwoStepEngine:
         # The input fixes the shading. Changing only finer detail, and fading out, leaves no seam.
         change = component.contrast * (change - gaussian_filter(change, 1.5))
         shape = plane[component.place].shape
-        return resize(change, *shape)[..., None] * feather(shape, min(shape) / 3)
+        weight = np.outer(*(fade(length, min(shape) / 3) for length in shape))
+        return (weight * resize(change, *shape))[..., None]

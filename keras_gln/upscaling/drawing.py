@@ -3,25 +3,108 @@
 from collections.abc import Sequence
 
 import numpy as np
+from PIL import Image
 
-from keras_gln.faces.heads import Head
-from keras_gln.media.pixels import resize_channels
+from keras_gln.faces.heads import Head, Window
+from keras_gln.media.pixels import fade, resize, resize_channels
 from keras_gln.upscaling.choice import Choice
 from keras_gln.upscaling.crops import enlarge_together
+from keras_gln.upscaling.result import Result
+
+COARSEST_DIRECT = 1.8  # the networks undo this much enlargement themselves
+LARGEST_CLEANED = 72  # at scale 1, a sharp head of more pixels has nothing to gain
+FEATHER = 1 / 8  # of a window's side
+BAND_PIXELS = 2**20  # of the result, which as floats would be four times its size
+
+# What the cells leave unexplained is noise up to about this many times its median, or this level.
+NOISE_SPREAD, NOISE_LEVEL = 3, 1.5 / 255
+
+
+def is_coarse(head: Head) -> bool:
+    """Whether it is drawn from its grid's cells, and not from the picture's pixels."""
+    return head.grid.period >= COARSEST_DIRECT
+
+
+def is_left_alone(head: Head, scale: int) -> bool:
+    return scale == 1 and head.side > LARGEST_CLEANED and not is_coarse(head)
 
 
 class Drawing:
-    """One crop of a picture that holds a head, on its way through a model."""
+    """A window of a result that holds a head, on its way through a model.
 
-    def __init__(self, crop: np.ndarray, head: Head, scale: int, choice: Choice) -> None:
-        self._shape = scale * crop.shape[0], scale * crop.shape[1]
-        self.chosen = choice.for_head(head.resolution, scale / head.detail)
-        self.small = crop
+    Attributes:
+        small: What the model is given.
+        sharp: Where the window has detail that is finer than a coarse head's, such as a caption, as
+            a small map from 0 to 1. Those parts are not painted over. None if there are none.
+    """
 
-    def finished(self, enlarged: np.ndarray) -> np.ndarray:
-        return resize_channels(enlarged, *self._shape)
+    def __init__(self, result: Result, window: Window, head: Head, choice: Choice) -> None:
+        self.result, self._window, self.head = result, window, head
+        small = result.source.colour[window]
+        self._box: Sequence[float] = 0, 0, small.shape[1], small.shape[0]
+        self.sharp, period = None, 1.0
+        if is_coarse(head):
+            period, fit = head.grid.period, head.grid.within(window).fit(small)
+            small, self._box = fit.cells.clip(0, 1), fit.box
+            self.sharp = _sharp_parts(fit.unexplained, period)
+        # A quarter turn loses nothing. Resampling for the rest loses more than being upright gains.
+        self._turns = round(head.angle / 90)
+        self.small = np.rot90(small, -self._turns) if self._turns else small
+        self.chosen = choice.for_head(head.side / period, result.scale * period)
+
+    def paint(self, enlarged: np.ndarray) -> None:
+        """Put the model's output in its place."""
+        enlarged = np.rot90(enlarged, self._turns) if self._turns else enlarged
+        place = self.result.place(self._window)
+        height, width = place.shape[:2]
+        box = [self.chosen.engine.spec.scale * edge for edge in self._box]
+        step = max(1, BAND_PIXELS // width)
+        for top in range(0, height, step):
+            rows = slice(top, min(top + step, height))
+            band = _resized_rows(enlarged, box, rows, height, width)
+            self.result.paint(place[rows], band, self._weight(rows, height, width))
+
+    def _weight(self, rows: slice, height: int, width: int) -> np.ndarray | None:
+        if self.result.is_one_head and self.sharp is None:
+            return None
+        # An edge of the picture is no seam, so a window that reaches one does not fade there.
+        down, across = (
+            fade(length, FEATHER * max(height, width), span.start > 0, span.stop < side)
+            for length, span, side in zip(
+                (height, width), self._window, self.result.source.colour.shape, strict=False
+            )
+        )
+        weight = self.head.weight * np.outer(down[rows], across)[..., None]
+        if self.sharp is not None:
+            whole = 0, 0, self.sharp.shape[1], self.sharp.shape[0]
+            weight *= 1 - _resized_rows(self.sharp, whole, rows, height, width).clip(0, 1)
+        return weight
 
 
-def draw(drawings: Sequence[Drawing]) -> list[np.ndarray]:
-    enlarged = enlarge_together([(each.small, each.chosen.engine) for each in drawings])
-    return [each.finished(pixels) for each, pixels in zip(drawings, enlarged, strict=True)]
+def run_models(drawings: Sequence[Drawing]) -> list[tuple[Drawing, np.ndarray]]:
+    outputs = enlarge_together([(each.small, each.chosen.engine) for each in drawings])
+    return list(zip(drawings, outputs, strict=True))
+
+
+def _resized_rows(
+    pixels: np.ndarray, box: Sequence[float], rows: slice, height: int, width: int
+) -> np.ndarray:
+    """Some rows of what resizing the `box` of `pixels` to `height` and `width` would give."""
+    left, top, right, bottom = box
+    if (left, top, right, bottom) == (0, 0, width, height):
+        return pixels[rows, :width]
+    start, stop = (top + (bottom - top) * row / height for row in (rows.start, rows.stop))
+    reach = 2 * max(1, (bottom - top) / height) + 1  # bicubic's
+    first = max(0, int(start - reach))
+    near = pixels[first : int(stop + reach) + 1]
+    part = left, start - first, right, min(stop - first, len(near))
+    return resize_channels(near, rows.stop - rows.start, width, part)
+
+
+def _sharp_parts(unexplained: np.ndarray, period: float) -> np.ndarray | None:
+    """Judged in patches of two cells, against the noise in the middle, where the face is."""
+    height, width = (max(1, round(length / (2 * period))) for length in unexplained.shape[:2])
+    finer = resize(np.abs(unexplained).mean(-1), height, width, Image.Resampling.BILINEAR)
+    middle = finer[height // 3 : height - height // 3, width // 3 : width - width // 3]
+    noise = max(NOISE_LEVEL, NOISE_SPREAD * float(np.median(middle)))
+    return (finer / noise - 1).clip(0, 1)[..., None] if finer.max() > noise else None

@@ -1,36 +1,35 @@
 """Whole photos: a general network enlarges everything, and a face network redraws the heads."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
-from keras_gln.faces.heads import Head
-from keras_gln.faces.tracking import Tracker
-from keras_gln.media.pixels import feather, resize_channels
-from keras_gln.media.source import Picture, Source
-from keras_gln.presets.cards import GENERAL_PRESET
-from keras_gln.runtime.engine import Engine
-from keras_gln.runtime.local import Model
+from keras_gln.faces.heads import Head, Window
+from keras_gln.faces.resolution import measured
+from keras_gln.media.source import Source
 from keras_gln.spec import MAX_RESULT_PIXELS
-from keras_gln.threads import in_parallel
-from keras_gln.upscaling.crops import enlarge_together
-from keras_gln.upscaling.drawing import Drawing, draw
+from keras_gln.threads import in_groups, in_parallel, is_worker
+from keras_gln.upscaling.background import Progress, no_progress, paint_background
+from keras_gln.upscaling.choice import Choice
+from keras_gln.upscaling.crops import GROUP_PIXELS
+from keras_gln.upscaling.drawing import Drawing, is_coarse, is_left_alone, run_models
 from keras_gln.upscaling.result import Redrawn, Result
-from keras_gln.upscaling.tiling import Tile, tiles
 from keras_gln.upscaling.upscaler import Upscaler
 
 Box = Sequence[float]  # of a face from forehead to chin: left, top, width and height, in pixels
 
 MAX_PHOTO_PIXELS = 200_000_000
-SURE_CROP = 36
-TIGHT_CROP = 72
+
+SURE_CROP = 36  # a picture of up to this side is about one head, wherever its face is
+TIGHT_CROP = 72  # up to this side, it is taken as one head if no face is found
 CROP_ASPECT = 1.6
+
+# A window's side, in heads. What lies around a coarse head is coarse too, and cheap to redraw.
+WINDOW, COARSE_WINDOW = 1.2, 1.6
 
 
 class PhotoUpscaler(Upscaler):
@@ -39,7 +38,7 @@ class PhotoUpscaler(Upscaler):
     Args:
         boxes: Faces to add to those that are found, each a `Face` or (left, top, width, height).
         detect: If false, no faces are looked for, so only those in `boxes` are redrawn.
-        on_progress: Called with the share of a large photo that is done.
+        on_progress: Called with the share of a large photo that is done, on the caller's thread.
     """
 
     def __init__(
@@ -47,7 +46,7 @@ class PhotoUpscaler(Upscaler):
         *arguments: Any,
         boxes: Iterable[Box | Face] = (),
         detect: bool = True,
-        on_progress: Callable[[float], object] = lambda share: None,
+        on_progress: Progress = no_progress,
         **options: Any,
     ) -> None:
         self._given = [Head.around(_checked(box)) for box in boxes]
@@ -64,82 +63,90 @@ class PhotoUpscaler(Upscaler):
         if not all(0 <= head.x < width and 0 <= head.y < height for head in self._given):
             raise InputError(f"a box lies outside the picture, which is {width}x{height}")
 
-    def results(self, sources: Iterable[Source]) -> Iterator[Result]:
-        for is_crop, alike in groupby(sources, lambda source: self._is_crop(source, SURE_CROP)):
-            upscale_all = super().results if is_crop else partial(map, self._photo)
-            yield from upscale_all(alike)
+    def find_heads(self, source: Source) -> list[Head]:
+        """The given ones, and then those that are found, each with its true resolution."""
+        from keras_gln.faces.detection import find_faces  # cropped heads start sooner without it
 
-    def clip(self, frames: Iterable[Source]) -> Iterator[Result]:
-        tracker = Tracker()
-        for frame in frames:
-            if self._is_crop(frame, TIGHT_CROP):
-                yield self._whole_heads([frame])[0]
-            else:
-                yield self._compose(frame, tracker.follow(self._find_heads(frame)))
+        found = map(Head.around, find_faces(source.colour) if self._detect else ())
+        heads = self._given + [head for head in found if not any(map(head.overlaps, self._given))]
+        return [measured(head, source.colour) for head in heads]
+
+    def _upscale_together(self, sources: Sequence[Source]) -> list[Result]:
+        results: list[Result] = []
+        for is_crop, alike in groupby(sources, lambda source: self._is_crop(source, SURE_CROP)):
+            results += (
+                super()._upscale_together(list(alike)) if is_crop else map(self._photo, alike)
+            )
+        return results
+
+    def _heads_in_frame(self, frame: Source) -> list[Head]:
+        is_crop = self._is_crop(frame, TIGHT_CROP)
+        return super()._heads_in_frame(frame) if is_crop else self.find_heads(frame)
+
+    def _draw_frame(self, frame: Source, heads: Sequence[Head], choice: Choice) -> Result:
+        if self._is_crop(frame, TIGHT_CROP):
+            return super()._draw_frame(frame, heads, choice)
+        return self._compose(frame, heads, choice, no_progress)
 
     def _photo(self, source: Source) -> Result:
-        heads = self._find_heads(source)
+        heads = self.find_heads(source)
         if not heads and self._is_crop(source, TIGHT_CROP):
-            return self._whole_heads([source])[0]
-        return self._compose(source, heads)
+            return super()._upscale_together([source])[0]
+        on_progress = no_progress if is_worker() else self._on_progress
+        return self._compose(source, heads, self._choice, on_progress)
 
     def _is_crop(self, source: Source, largest: int) -> bool:
         is_squarish = source.side <= CROP_ASPECT * min(source.colour.shape[:2])
         return source.side <= largest and is_squarish and self._detect and not self._given
 
-    def _find_heads(self, source: Source) -> list[Head]:
-        from keras_gln.faces.detection import find_faces  # cropped heads start sooner without it
-
-        found = map(Head.around, find_faces(source.colour) if self._detect else ())
-        return self._given + [head for head in found if not any(map(head.overlaps, self._given))]
-
-    def _compose(self, source: Source, heads: Sequence[Head]) -> Result:
-        result, named = Result(source, self.scale), self._choice.named
+    def _compose(
+        self, source: Source, heads: Sequence[Head], choice: Choice, on_progress: Progress
+    ) -> Result:
+        result, named = Result(source, self.scale), choice.named
         if named and not named.engine.spec.heads_only:
-            self._paint_tiles(result, named.engine)
+            paint_background(result, named.engine, on_progress)
             result.faces = [Redrawn(head, named.name) for head in heads]
             return result
-        self._paint_tiles(result, self._open_local(GENERAL_PRESET))
-        for head in heads[::-1]:
-            window = head.window(max(1, round(head.side)), source.colour.shape)
-            drawing = Drawing(source.colour[window], head, self.scale, self._choice)
-            (enlarged,) = draw([drawing])
-            weight = head.weight * feather(enlarged.shape[:2], len(enlarged) / 8)
-            result.paint(enlarged, window[0].start, window[1].start, weight)
-            result.faces.insert(0, Redrawn(head, drawing.chosen.name))
+        self._paint_background(result, lambda share: on_progress(share / (1 + bool(heads))))
+        models = _paint_heads(result, heads, choice, lambda share: on_progress((1 + share) / 2))
+        result.faces = [Redrawn(head, models.get(head)) for head in heads]
         return result
 
-    def _paint_tiles(self, result: Result, engine: Engine) -> None:
-        def enlarge(tile: Tile) -> np.ndarray:
-            small = tile.cut(result.source.colour)
-            (enlarged,) = enlarge_together([(small, engine)])
-            shape = (self.scale * length for length in small.shape[:2])
-            return result.stored(resize_channels(enlarged, *shape))
 
-        all_tiles = tiles(result.source.colour.shape, engine.spec)
-        for number, enlarged in enumerate(in_parallel(enlarge, all_tiles)):
-            all_tiles[number].lay(result.colour, enlarged, self.scale)
-            self._on_progress((number + 1) / len(all_tiles))
+def _paint_heads(
+    result: Result, heads: Sequence[Head], choice: Choice, on_progress: Progress
+) -> dict[Head, str]:
+    """Returns the model that drew each one."""
+
+    def draw(some: Sequence[Head]) -> list[tuple[Drawing, np.ndarray]]:
+        return run_models([Drawing(result, _window(head, result), head, choice) for head in some])
+
+    # A large head's window may hold small ones, which need their own treatment and so go on top.
+    wanted = [head for head in heads[::-1] if not is_left_alone(head, result.scale)]
+    wanted.sort(key=lambda head: -head.side)
+    models = {}
+    for drawn in in_parallel(draw, in_groups(wanted, lambda head: head.side**2, GROUP_PIXELS)):
+        for drawing, enlarged in drawn:
+            drawing.paint(enlarged)
+            models[drawing.head] = drawing.chosen.name
+        on_progress(len(models) / len(wanted))
+    return models
 
 
-def upscale(
-    picture: Picture,
-    scale: int | None = None,
-    *,
-    aligned: bool = False,
-    model: "Model | None" = None,
-    boxes: Sequence[Box | Face] = (),
-    **options: Any,
-) -> Image.Image | np.ndarray:
-    if not aligned:
-        return PhotoUpscaler(scale, model, boxes=boxes, **options)(picture)
-    if len(boxes):
-        raise InputError("an aligned picture is one head, so it takes no boxes")
-    return Upscaler(scale, model, **options)(picture)
+def _window(head: Head, result: Result) -> Window:
+    """Its side suits every network, so that real surroundings take the place of padding."""
+    side = head.side * (COARSE_WINDOW if is_coarse(head) else WINDOW)
+    return head.window(4 * max(1, round(side / 4)), result.source.colour.shape)
 
 
 def _checked(given: Box | Face) -> Face:
     face = given if isinstance(given, Face) else Face(np.asarray(given, float))
-    if face.box.shape != (4,) or not np.isfinite(face.box).all() or face.box[2:].min() < 1:
-        raise InputError("a box is (left, top, width, height) in pixels, with a positive size")
+    if face.box.shape != (4,) or not np.isfinite(face.box).all() or face.box[2:].min() <= 0:
+        raise InputError(
+            f"a box is (left, top, width, height), with a positive size, not {face.box.tolist()}"
+        )
+    if face.box[2:].min() < 1 or face.box.max() <= 1:
+        raise InputError(
+            f"the box {face.box.tolist()} is smaller than a pixel; give pixels, not fractions"
+        )
     return face

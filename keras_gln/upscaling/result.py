@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from keras_gln.faces.face import Face
-from keras_gln.faces.heads import Head
+from keras_gln.faces.heads import Head, Window
 from keras_gln.media.pictures import split_alpha, to_picture
 from keras_gln.media.pixels import blend, quantise, resize
 from keras_gln.media.source import Source
@@ -31,7 +31,8 @@ class Redrawn:
 
 
 class Result:
-    """
+    """It starts blank, but for its alpha.
+
     Attributes:
         values: (height, width, channels) in the source's own type, with any alpha last.
         colour: The part of `values` that is not alpha.
@@ -59,12 +60,16 @@ class Result:
         nearest = pixels.clip(0, 1) if dtype.kind == "f" else quantise(pixels, np.iinfo(dtype).max)
         return nearest.astype(dtype, copy=False)
 
+    def place(self, window: Window) -> np.ndarray:
+        """The part of `colour` that shows these rows and columns of the source."""
+        rows, columns = (slice(self.scale * span.start, self.scale * span.stop) for span in window)
+        return self.colour[rows, columns]
+
     def paint(
-        self, colour: np.ndarray, top: int = 0, left: int = 0, weight: np.ndarray | None = None
+        self, place: np.ndarray, pixels: np.ndarray, weight: np.ndarray | None = None
     ) -> None:
-        """Put enlarged floats at this place in the source, over what is there by `weight`."""
-        place = self.colour[self.scale * top :, self.scale * left :]
-        place, over = place[: len(colour), : colour.shape[1]], self.stored(colour)
+        """Put floats into a part of `colour`, over what is there by `weight`."""
+        over = self.stored(pixels)
         place[...] = over if weight is None else blend(place, over, weight)
 
     def picture(self) -> Image.Image | np.ndarray:

@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from keras_gln.media.pixels import blend, rising
+from keras_gln.media.pixels import blend, fade
 from keras_gln.spec import Spec
 
 
@@ -17,7 +17,7 @@ class Span:
 
     given: slice  # of the picture
     kept: slice  # of the window, whose outermost pixels lack context
-    fade: int  # how many of those lie over the window before
+    overlap: int  # how many of those lie over the window before
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,21 @@ class Tile:
         kept = tuple(slice(scale * span.kept.start, scale * span.kept.stop) for span in spans)
         piece = enlarged[kept]
         place = canvas[scale * self.rows.given.start :, scale * self.columns.given.start :][kept]
-        down, across = (scale * span.fade for span in spans)
-        left = blend(place[:, :across], piece[:, :across], rising(across)[:, None])
+        down, across = (scale * span.overlap for span in spans)
+        left = blend(place[:, :across], piece[:, :across], _rising(across)[:, None])
         place[down:, across:] = piece[down:, across:]
         place[down:, :across] = left[down:]
         top = np.concatenate([left[:down], np.broadcast_to(piece, place.shape)[:down, across:]], 1)
-        place[:down] = blend(place[:down], top, rising(down)[:, None, None])
+        place[:down] = blend(place[:down], top, _rising(down)[:, None, None])
 
 
 def tiles(shape: Sequence[int], spec: Spec) -> list[Tile]:
     """In the order in which they must be laid."""
     return [Tile(*spans) for spans in product(*(_spans(length, spec) for length in shape[:2]))]
+
+
+def _rising(length: int) -> np.ndarray:
+    return fade(length, length, at_end=False)
 
 
 def _spans(length: int, spec: Spec) -> list[Span]:

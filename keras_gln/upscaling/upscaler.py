@@ -1,24 +1,28 @@
 """Cropped heads in, larger heads out."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from itertools import groupby
 
 import numpy as np
 from PIL import Image
 
 from keras_gln.errors import InputError
 from keras_gln.faces.heads import Head
-from keras_gln.faces.resolution import detail_of
+from keras_gln.faces.resolution import measured
+from keras_gln.faces.tracking import Tracker
 from keras_gln.media.source import Picture, Source
 from keras_gln.runtime.local import Model
 from keras_gln.spec import DEFAULT_SCALE, OUTPUT_SCALES, SCALES, check_scale
 from keras_gln.threads import in_groups, in_parallel
-from keras_gln.upscaling.choice import Choice, OpenEngine, local_engine
+from keras_gln.upscaling.background import Progress, copy_background, no_progress, paint_background
+from keras_gln.upscaling.choice import Choice, OpenEngine
 from keras_gln.upscaling.crops import GROUP_PIXELS
-from keras_gln.upscaling.drawing import Drawing, draw
+from keras_gln.upscaling.drawing import Drawing, is_left_alone, run_models
 from keras_gln.upscaling.result import Redrawn, Result
+from keras_gln.upscaling.steadying import steadied
 
 MAX_HEAD = 2048
+SMALL_PICTURE = 400_000  # pixels; several of these are worked on at once, one on each core
 
 
 class Upscaler:
@@ -50,8 +54,7 @@ class Upscaler:
         if scale not in (None, *OUTPUT_SCALES):
             raise InputError(f"scale must be 1, 2, 4 or 8, not {scale!r}")
         self.keep_metadata = keep_metadata
-        self._open_local = partial(local_engine, device=device)
-        self._choice = Choice(model, fast, strength, open_engine or self._open_local)
+        self._choice = Choice(model, fast, strength, device, open_engine)
         named = self._choice.named
         if named and scale in SCALES:
             check_scale(named.engine.spec.scale, scale, named.name)
@@ -76,22 +79,59 @@ class Upscaler:
 
     def results(self, sources: Iterable[Source]) -> Iterator[Result]:
         """One for each source, in order. Sources are read a little ahead."""
-        groups = in_groups(sources, lambda source: source.colour[..., 0].size, GROUP_PIXELS)
-        for results in in_parallel(self._whole_heads, groups):
-            yield from results
+        for is_small, alike in groupby(sources, _is_small):
+            groups = in_groups(alike, _pixels, GROUP_PIXELS)
+            for results in (in_parallel if is_small else map)(self._upscale_together, groups):
+                yield from results
 
     def clip(self, frames: Iterable[Source]) -> Iterator[Result]:
         """As `results`, for the frames of one video or animation, which are kept steady."""
-        return self.results(frames)
+        choice, tracker = self._choice.for_clips(), Tracker()
+        for is_small, alike in groupby(steadied(frames), _is_small):
+            for_each = in_parallel if is_small else map
+            seen = for_each(lambda frame: (frame, self._heads_in_frame(frame)), alike)
+            tracked = ((frame, tracker.follow(heads)) for frame, heads in seen)
+            yield from for_each(lambda each: self._draw_frame(each[0], each[1], choice), tracked)
 
-    def _whole_heads(self, sources: Sequence[Source]) -> list[Result]:
+    def _upscale_together(self, sources: Sequence[Source]) -> list[Result]:
+        return self._draw_whole([(each, _whole_head(each)) for each in sources], self._choice)
+
+    def _heads_in_frame(self, frame: Source) -> list[Head]:
+        return [_whole_head(frame)]
+
+    def _draw_frame(self, frame: Source, heads: Sequence[Head], choice: Choice) -> Result:
+        return self._draw_whole([(frame, heads[0])], choice)[0]
+
+    def _draw_whole(self, heads: Sequence[tuple[Source, Head]], choice: Choice) -> list[Result]:
         results, drawings = [], []
-        for source in sources:
-            height, width = source.colour.shape[:2]
-            head = Head(width / 2, height / 2, source.side, detail=detail_of(source.colour))
-            drawings.append(Drawing(source.colour, head, self.scale, self._choice))
-            results.append(Result(source, self.scale, is_one_head=True))
-            results[-1].faces.append(Redrawn(head, drawings[-1].chosen.name))
-        for result, colour in zip(results, draw(drawings), strict=True):
-            result.paint(colour)
+        for source, head in heads:
+            result, drawing = Result(source, self.scale, is_one_head=True), None
+            if not is_left_alone(head, self.scale):
+                whole = head.window(source.side, source.colour.shape)
+                drawings.append(drawing := Drawing(result, whole, head, choice))
+            if drawing is None or drawing.sharp is not None:
+                self._paint_background(result)
+            result.faces.append(Redrawn(head, drawing.chosen.name if drawing else None))
+            results.append(result)
+        for drawing, enlarged in run_models(drawings):
+            drawing.paint(enlarged)
         return results
+
+    def _paint_background(self, result: Result, on_progress: Progress = no_progress) -> None:
+        if self.scale == 1:
+            copy_background(result)
+        else:
+            paint_background(result, self._choice.general, on_progress)
+
+
+def _whole_head(source: Source) -> Head:
+    height, width = source.colour.shape[:2]
+    return measured(Head(width / 2, height / 2, source.side), source.colour)
+
+
+def _pixels(source: Source) -> int:
+    return source.colour[..., 0].size
+
+
+def _is_small(source: Source) -> bool:
+    return _pixels(source) <= SMALL_PICTURE
