@@ -8,6 +8,7 @@ from PIL import Image
 
 from keras_gln.media.pixels import BICUBIC
 
+FEWEST_CELLS = 10  # across a head
 SMOOTHNESS = 1e-3  # settles the cells at the edge, of which the picture shows only a sliver
 
 
