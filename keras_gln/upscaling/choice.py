@@ -22,7 +22,7 @@ DEFAULT_STRENGTH = 0.5
 
 # In pixels of a head. The x8 networks cost four times as much, and on validation faces pay only
 # for small heads, or for modest ones that are enlarged by more than x4 can.
-SMALL_HEAD, MODEST_HEAD = 28, 64
+SMALL_HEAD, MODEST_HEAD = 30, 64
 # Past this, a window shows little but skin and hair, and `large` would take minutes for a portrait.
 HUGE_HEAD = 320
 

@@ -29,7 +29,7 @@ TIGHT_CROP = 72  # up to this side, it is taken as one head if no face is found
 CROP_ASPECT = 1.6
 
 # A window's side, in heads. What lies around a coarse head is coarse too, and cheap to redraw.
-WINDOW, COARSE_WINDOW = 1.2, 1.6
+WINDOW, COARSE_WINDOW = 1.25, 1.6
 
 
 class PhotoUpscaler(Upscaler):
