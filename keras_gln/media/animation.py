@@ -1,46 +1,103 @@
-"""Upscales every frame of an animation, or every page of a TIFF file."""
+"""The frames of an animation, or the pages of a TIFF file, in and out."""
 
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from PIL import Image, ImageSequence
+import numpy as np
+from PIL import Image
 
 from keras_gln.errors import InputError
-from keras_gln.media.files import read_picture
-from keras_gln.media.pictures import to_picture
-from keras_gln.media.writing import write_frames
-from keras_gln.spec import MAX_RESULT_PIXELS
+from keras_gln.media import heif
+from keras_gln.media.metadata import colour_info, portable
+from keras_gln.media.pictures import shallow, to_picture
+from keras_gln.media.png import save_apng
+from keras_gln.media.tiff import save_tiff
+from keras_gln.media.writing import FORMATS, QUALITY, check_fits, for_pillow
 
-if TYPE_CHECKING:
-    from keras_gln.upscaling.upscaler import Upscaler
+Frame = tuple[np.ndarray, Mapping[str, Any]]  # levels, and their `info`
 
 # The further pictures in a phone's JPEG or HEIC file are previews and depth maps.
 ANIMATED_FORMATS = {"AVIF", "GIF", "PNG", "TIFF", "WEBP"}
+PAGE_MILLISECONDS = 1000
 
 
-def is_animation(picture: Image.Image) -> bool:
-    return picture.format in ANIMATED_FORMATS and getattr(picture, "is_animated", False)
+def frame_numbers(picture: Any) -> range | list[int]:
+    """The frames that a viewer shows."""
+    if picture.format == "TIFF":
+        return picture.pages
+    if picture.format not in ANIMATED_FORMATS:
+        return [picture.tell()]
+    # An APNG may begin with a stand-in, for viewers that cannot animate.
+    return range(picture.info.get("default_image", 0), picture.n_frames)
 
 
-def upscale_animation(source: Path, target: Path, upscaler: "Upscaler") -> None:
-    upscale_frame = lambda frame: next(upscaler.clip([frame]))
+class Animation:
+    """
+    Attributes:
+        sizes: Each frame's width and height, from the headers.
+        is_pages: The frames are unrelated pictures.
+    """
 
-    def upscale(animation: Any) -> tuple[list[Image.Image], dict[str, Any]]:
-        pixels = animation.n_frames * animation.width * animation.height
-        if pixels * upscaler.scale**2 > MAX_RESULT_PIXELS:
-            limit = MAX_RESULT_PIXELS / upscaler.scale**2 / 1e6
-            raise InputError(f"its frames hold more than {limit:g} megapixels in all")
-        frames, durations = [], []
-        for frame in ImageSequence.Iterator(animation):
-            result = upscale_frame(upscaler.read(frame))
-            frames.append(to_picture(result.values))
-            durations.append(frame.info.get("duration", 1000))
-        animation.seek(0)
-        info = result.source.info | {"duration": durations}
-        # A GIF plays once by having no count, where other formats count the one play.
-        if "loop" in animation.info or target.suffix.lower() != ".gif":
-            info["loop"] = animation.info.get("loop", 1)
-        return frames, info
+    def __init__(self, picture: Any) -> None:
+        self._picture, self._numbers = picture, frame_numbers(picture)
+        self._durations: list[float] = []
+        self._loop = heif.plays(picture) if picture.format == "AVIF" else picture.info.get("loop")
+        if self._loop == 1 and picture.format != "GIF":
+            self._loop = None  # a GIF plays once by having no count, and others by a count of 1
+        self._plays = 1 if self._loop is None else self._loop
+        self.is_pages = picture.format == "TIFF"
+        self.sizes = [
+            self._at(number).size if self.is_pages else picture.size for number in self._numbers
+        ]
 
-    frames, info = read_picture(source, upscale)
-    write_frames(frames, target, info)
+    def frames(self) -> Iterator[Image.Image]:
+        """Each is good only until the next one is asked for."""
+        colours, mode = colour_info(self._picture), self._picture.mode
+        if (
+            self._picture.format == "GIF" or mode == "P"
+        ):  # a later frame may bring colours of its own
+            mode = "RGBA" if self._picture.has_transparency_data else "RGB"
+        for number, size in zip(self._numbers, self.sizes, strict=True):
+            frame = self._at(number)
+            if self.is_pages:
+                self._durations.append(PAGE_MILLISECONDS)
+                yield frame
+                continue
+            if frame.size != size:
+                raise InputError("a frame lies outside the picture")
+            frame = frame.convert(mode)
+            frame.info |= colours
+            self._durations.append(frame.info.get("duration", 0))
+            yield frame
+
+    def save(self, frames: Iterable[Frame], path: Path) -> None:
+        """Write a picture for each of `frames()`, with its timing. PNG and TIFF are streamed."""
+        name = FORMATS[path.suffix.lower()]
+        if name != "TIFF" and len(set(self.sizes)) > 1:
+            raise InputError("only a TIFF file can hold pages of different sizes")
+        with path.open("w+b") as file:
+            if name == "TIFF":
+                pages = ((levels, portable(info, levels.shape[-1] < 3)) for levels, info in frames)
+                save_tiff(pages, file)
+            elif name == "PNG" and not self.is_pages:
+                save_apng(frames, file, self._durations, len(self.sizes), self._plays)
+            else:
+                self._save_by_pillow(frames, file, name)
+
+    def _save_by_pillow(self, frames: Iterable[Frame], file: Any, name: str) -> None:
+        pictures = []
+        for levels, info in frames:
+            check_fits(name, levels.shape[1], levels.shape[0])
+            picture, options = for_pillow(to_picture(shallow(levels)), name, info)
+            pictures.append(picture)
+        options |= {"duration": self._durations, "quality": QUALITY}
+        if name == "GIF":
+            options["disposal"] = 2  # or each frame would show through the next one's transparency
+        if name != "GIF" or self._loop is not None:
+            options["loop"] = self._plays
+        pictures[0].save(file, name, save_all=True, append_images=pictures[1:], **options)
+
+    def _at(self, number: int) -> Image.Image:
+        self._picture.seek(number)
+        return self._picture

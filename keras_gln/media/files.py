@@ -2,18 +2,15 @@
 
 import logging
 import os
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from PIL import Image
-from pillow_heif import register_heif_opener
 
-from keras_gln.errors import InputError, ServerError
-
-register_heif_opener()
+from keras_gln.errors import InputError, ServerError, first_line
+from keras_gln.media.opening import CheckSize, check_readable, open_picture
 
 logger = logging.getLogger(__name__)
 
@@ -21,19 +18,23 @@ T = TypeVar("T")
 
 PARTIAL_PREFIX = ".gln-partial-"
 PICTURE_SUFFIXES = {
-    *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe"),
+    *(".apng", ".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jp2", ".jpe"),
     *(".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
 }
-VIDEO_SUFFIXES = {".3gp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm"}
 
 
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+class FileError(InputError):
+    """A fault whose message already names its file."""
+
+    @classmethod
+    def of(cls, path: Path, error: Exception) -> "FileError":
+        cause = str(error) if isinstance(error, InputError) else first_line(error)
+        return cls(f"{path}: {getattr(error, 'strerror', None) or cause}")
 
 
 def find_files(
     folder: Path,
-    suffixes: set[str],
+    suffixes: set[str] | None = None,
     skip: Path | None = None,
     on_unreadable: Callable[[InputError], object] = logger.warning,
 ) -> list[Path]:
@@ -54,32 +55,38 @@ def find_files(
         followed.add(skip.resolve())
     found = []
     for parent, folders, names in os.walk(
-        folder, onerror=lambda error: on_unreadable(_named(error.filename, error)), followlinks=True
+        folder,
+        onerror=lambda error: on_unreadable(FileError.of(error.filename, error)),
+        followlinks=True,
     ):
         folders[:] = [name for name in sorted(folders) if is_wanted(Path(parent, name))]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+        found += [os.path.join(parent, name) for name in names if not name.startswith(".")]
+    if suffixes:
+        found = [path for path in found if os.path.splitext(path)[1].lower() in suffixes]
+    return [Path(path) for path in sorted(found, key=lambda path: path.split(os.sep))]
 
 
-def read_picture(path: Path, decode: Callable[[Image.Image], T]) -> T:
+def read_picture(
+    path: Path, decode: Callable[[Image.Image], T], check_size: CheckSize = check_readable
+) -> T:
     """Open a picture and pass it to `decode`. Any fault is reported with the file's name."""
-    with naming(path):
-        try:
-            with Image.open(path) as picture:
-                return decode(picture)
-        except Image.UnidentifiedImageError as error:
-            raise InputError("damaged, or not in a format that Pillow reads") from error
+    with naming(path), open(path, "rb") as file:
+        picture = open_picture(file)
+        check_size(*picture.size)
+        return decode(picture)
 
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """Report a fault in the block as one of this file."""
+    """Report a fault in the block as one of this file, unless it is already another's."""
     try:
         yield
-    except ServerError:
+    except (FileError, ServerError):
         raise
+    except Image.DecompressionBombError as error:  # a few decoders apply Pillow's limit themselves
+        raise FileError(f"{path}: it has too many pixels to be read") from error
     except Exception as error:  # each codec fails in its own way
-        raise _named(path, error) from error
+        raise FileError.of(path, error) from error
 
 
 @contextmanager
@@ -88,8 +95,9 @@ def whole_file(path: Path, durable: bool = False) -> Iterator[Path]:
 
     A `durable` file reaches the disk first, so that not even a power cut leaves half of it.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex}{path.suffix}")
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{PARTIAL_PREFIX}{os.urandom(16).hex()}{path.suffix}")
     try:
         yield partial
         if durable:
@@ -106,7 +114,3 @@ def remove_partial_files(folder: Path) -> None:
     """Clear away what a killed process was writing."""
     for path in folder.glob(f"{PARTIAL_PREFIX}*"):
         path.unlink()
-
-
-def _named(path: Path, error: Exception) -> InputError:
-    return InputError(f"{path}: {getattr(error, 'strerror', None) or error}")

@@ -1,15 +1,15 @@
 """Pillow's many modes, reduced to arrays of grey or RGB levels with optional alpha."""
 
 import io
+from functools import cache
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL import Image
+from PIL.ExifTags import Base as Tag
 
 from keras_gln.errors import InputError
-
-Tag = ExifTags.Base
+from keras_gln.media import heif, jpeg, tiff
 
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -20,25 +20,16 @@ TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-# The other top-level tags describe how the input's pixels were stored.
-DESCRIPTIVE_TAGS = (
-    Tag.Artist,
-    Tag.Copyright,
-    Tag.DateTime,
-    Tag.ImageDescription,
-    Tag.Make,
-    Tag.Model,
-)
 
 
 def to_levels(picture: Image.Image) -> np.ndarray:
     """An upright (height, width, channels) array of uint8, or of uint16 for deep pictures."""
-    if _has_deep_colour(picture):
-        return _deep_colour(picture)
-    try:
-        picture.load()
-    except OSError as error:
-        raise InputError(f"cannot decode the picture: {error}") from error
+    if deep := _deep_samples(picture):
+        samples, peak = deep
+        levels = samples if peak == 0xFFFF else _rescaling(peak, np.uint16)[samples]
+        planes, exif = np.moveaxis(np.atleast_3d(levels), -1, 0), picture.getexif()
+        return np.dstack([np.asarray(_upright(Image.fromarray(plane), exif)) for plane in planes])
+    picture = _decoded(picture)
     picture = _upright(picture, picture.getexif())
     if picture.mode == "F":
         raise InputError("floating-point pictures have no fixed white; save it with 8 or 16 bits")
@@ -48,10 +39,9 @@ def to_levels(picture: Image.Image) -> np.ndarray:
             raise InputError("32-bit pictures have no fixed white; save it with 8 or 16 bits")
         return levels.astype(np.uint16)[..., None]
     if picture.mode == "CMYK" and (profile := picture.info.get("icc_profile")):
-        inks, screen = io.BytesIO(profile), ImageCms.createProfile("sRGB")
-        picture = ImageCms.profileToProfile(picture, inks, screen, outputMode="RGB") or picture
-    mode = "L" if _is_grey(picture) else "RGB"
-    return np.atleast_3d(np.asarray(picture.convert(mode + "A" * picture.has_transparency_data)))
+        picture = in_srgb(picture, profile)
+    mode = ("L" if _is_grey(picture) else "RGB") + "A" * picture.has_transparency_data
+    return np.atleast_3d(np.asarray(picture if picture.mode == mode else picture.convert(mode)))
 
 
 def to_picture(levels: np.ndarray) -> Image.Image:
@@ -65,7 +55,7 @@ def shallow(levels: np.ndarray) -> np.ndarray:
     """The nearest 8-bit levels."""
     if levels.dtype == np.uint8:
         return levels
-    return np.rint(np.arange(2**16) / 257).astype(np.uint8)[levels]
+    return _rescaling(0xFFFF, np.uint8)[levels]
 
 
 def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,22 +64,59 @@ def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return pixels[..., :colours], pixels[..., colours:]
 
 
-def lasting_info(picture: Image.Image, keep_metadata: bool) -> dict[str, Any]:
-    """What Pillow should save beside an enlargement of this picture."""
-    info: dict[str, Any] = {}
-    if picture.info.get("icc_profile") and picture.mode not in ("CMYK", "LAB"):  # these become sRGB
-        info["icc_profile"] = picture.info["icc_profile"]
-    if keep_metadata:
-        given, kept = picture.getexif(), Image.Exif()
-        kept.update({tag: given[tag] for tag in DESCRIPTIVE_TAGS if tag in given})
-        for tag in given.keys() & {Tag.ExifOffset, Tag.GPSInfo}:
-            stale = (Tag.ExifImageWidth, Tag.ExifImageHeight, Tag.ExifInteroperabilityOffset)
-            kept[tag] = {
-                key: value for key, value in given.get_ifd(tag).items() if key not in stale
-            }
-        if kept:
-            info["exif"] = kept.tobytes()
-    return info
+def in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
+    """The same colours, with no need of a profile. Like a viewer, it ignores one that is unfit."""
+    from PIL import ImageCms
+
+    screen, mode = ImageCms.createProfile("sRGB"), "RGBA" if picture.mode == "RGBA" else "RGB"
+    try:
+        shown = ImageCms.profileToProfile(picture, io.BytesIO(profile), screen, outputMode=mode)
+    except ImageCms.PyCMSError:
+        return picture
+    assert shown is not None
+    del shown.info["icc_profile"]
+    return shown.convert("L") if picture.mode == "L" else shown
+
+
+@cache
+def _rescaling(peak: int, dtype: type[np.unsignedinteger]) -> np.ndarray:
+    """A table from levels up to `peak`, to the nearest that fill this type."""
+    return np.rint(np.linspace(0, np.iinfo(dtype).max, peak + 1)).astype(dtype)
+
+
+def _deep_samples(picture: Any) -> tuple[np.ndarray, int] | None:
+    """The levels and their peak, if Pillow would drop their low bits or misread them.
+
+    Once it has decoded a picture, those bits are gone, unless the picture is grey.
+    """
+    if picture.format == "TIFF":
+        is_whole = picture.tile or picture.mode.startswith("I;16")
+        return tiff.deep_samples(picture) if is_whole and tiff.is_deep(picture) else None
+    if not getattr(picture, "fp", None):
+        return None
+    if picture.format in ("HEIF", "AVIF"):
+        is_still = picture.format == "HEIF" or (picture.tile and not picture.is_animated)
+        return heif.deep_samples(picture) if is_still and heif.depth(picture) > 8 else None
+    if picture.format == "PNG" and not picture.is_animated and ";16" in str(picture.tile):
+        import imagecodecs
+
+        picture.fp.seek(0)
+        return imagecodecs.png_decode(picture.fp.read()), 0xFFFF
+    return None
+
+
+def _decoded(picture: Any) -> Image.Image:
+    try:
+        picture.load()
+    except OSError as error:
+        if (
+            picture.format == "JPEG"
+            and picture.fp
+            and (whole := jpeg.without_end_marker(picture.fp))
+        ):
+            return whole
+        raise InputError("it is damaged or cut short") from error
+    return picture
 
 
 def _upright(picture: Image.Image, exif: Image.Exif) -> Image.Image:
@@ -103,24 +130,3 @@ def _is_grey(picture: Image.Image) -> bool:
         palette = np.reshape(picture.getpalette() or [], (-1, 3))
         return not np.ptp(palette, axis=1).any()
     return Image.getmodebase(picture.mode) == "L"
-
-
-def _has_deep_colour(picture: Image.Image) -> bool:
-    """Only a file that is not yet decoded still says so."""
-    tiles = getattr(picture, "tile", None) if picture.format in ("PNG", "TIFF") else None
-    if not tiles or picture.mode not in ("RGB", "RGBA") or getattr(picture, "n_frames", 1) > 1:
-        return False
-    if isinstance(picture, TiffImageFile):
-        return 16 in picture.tag_v2.get(Tag.BitsPerSample, ())
-    return ";16" in str(tiles[0].args)
-
-
-def _deep_colour(picture: Any) -> np.ndarray:
-    """Pillow would drop the low byte."""
-    import imagecodecs
-
-    picture.fp.seek(0)
-    levels = imagecodecs.imread(picture.fp.read(), codec=picture.format.lower())
-    exif = picture.getexif()
-    planes = levels if exif.get(Tag.PlanarConfiguration) == 2 else np.moveaxis(levels, -1, 0)
-    return np.dstack([np.asarray(_upright(Image.fromarray(plane), exif)) for plane in planes])

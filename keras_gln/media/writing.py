@@ -1,110 +1,118 @@
 """Saves pictures in the format that a file's name asks for."""
 
-import io
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+import os
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import imagecodecs
 import numpy as np
 from PIL import Image, PngImagePlugin
 
 from keras_gln.errors import InputError
+from keras_gln.extras import import_extra
 from keras_gln.media.files import naming, whole_file
-from keras_gln.media.pictures import shallow, split_alpha, to_picture
+from keras_gln.media.jpeg import save_jpeg
+from keras_gln.media.metadata import portable
+from keras_gln.media.pictures import in_srgb, shallow, to_picture
+from keras_gln.media.png import save_png
+from keras_gln.media.tiff import save_tiff
 
-SOFTWARE = "keras-gln"
-TIFF_SUFFIXES = {".tif", ".tiff"}
-DEEP_GREY_SUFFIXES = TIFF_SUFFIXES | {".jp2", ".pgm"}
-LOSSY_SUFFIXES = {".avif", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg", ".webp"}
-OPAQUE_SUFFIXES = {".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm", ".ppm"}
-ANIMATED_SUFFIXES = TIFF_SUFFIXES | {".avif", ".gif", ".png", ".webp"}
-PNG_HEADER_BYTES = 33
+FORMATS = {
+    suffix: name
+    for name, suffixes in {
+        "AVIF": [".avif"],
+        "BMP": [".bmp"],
+        "GIF": [".gif"],
+        "HEIF": [".heic", ".heif", ".hif"],
+        "JPEG": [".jfif", ".jpe", ".jpeg", ".jpg"],
+        "JPEG2000": [".jp2"],
+        "PNG": [".apng", ".png"],
+        "PPM": [".pgm", ".ppm"],
+        "TIFF": [".tif", ".tiff"],
+        "WEBP": [".webp"],
+    }.items()
+    for suffix in suffixes
+}
+WITH_DEEP_GREY = {"JPEG2000", "PPM"}
+WITHOUT_ALPHA = {"BMP", "JPEG", "PPM"}
+WITHOUT_PROFILE = {"BMP", "GIF", "JPEG2000", "PPM"}
+MAX_SIDES = {"GIF": 65_535, "JPEG": 65_500, "WEBP": 16_383}
+QUALITY = 95  # the usual 75 would undo the new detail
+
+
+class DescribedPicture(Image.Image):
+    """Saves its profile and EXIF data unasked, which a plain image does in only some formats."""
+
+    def save(self, fp: Any, format: str | None = None, **params: Any) -> None:
+        suffix = os.path.splitext(fp)[1] if isinstance(fp, str | os.PathLike) else ""
+        name = format.upper() if format else FORMATS.get(suffix.lower(), "")
+        picture, options = for_pillow(self, name, self.info)
+        Image.Image.save(picture, fp, format, **options | params)
+
+
+def described_picture(levels: np.ndarray, info: Mapping[str, Any]) -> Image.Image:
+    picture = to_picture(levels)
+    picture.__class__ = DescribedPicture
+    picture.info.update(info.items())
+    return picture
 
 
 def write_picture(levels: np.ndarray, path: Path, info: Mapping[str, Any] = {}) -> None:
     """Save (height, width, channels) levels as fully as the format can hold them."""
-    suffix, is_grey = path.suffix.lower(), levels.shape[-1] == 1
-    with naming(path), whole_file(path) as partial:
-        if suffix == ".png":
-            _write_png(levels, partial, info)
-        elif suffix in TIFF_SUFFIXES and levels.dtype == np.uint16 and not is_grey:
-            _write_deep_tiff(levels, partial, info)
-        else:
-            picture = to_picture(levels if suffix in DEEP_GREY_SUFFIXES else shallow(levels))
-            if suffix in OPAQUE_SUFFIXES and picture.has_transparency_data:
-                picture = on_white(picture)
-            picture.save(partial, **_options(suffix, info))
+    with naming(path), whole_file(path) as partial, open(partial, "w+b") as file:
+        save_picture(levels, file, path.suffix, info)
 
 
-def write_frames(frames: Sequence[Image.Image], path: Path, info: Mapping[str, Any]) -> None:
-    suffix = path.suffix.lower()
-    if suffix not in ANIMATED_SUFFIXES:
-        raise InputError(f"{path}: this format cannot hold {len(frames)} frames")
-    if suffix not in TIFF_SUFFIXES and len({frame.size for frame in frames}) > 1:
-        raise InputError(f"{path}: only a TIFF file can hold pages of different sizes")
-    options = _options(suffix, info)
-    if suffix == ".gif":
-        options["disposal"] = 2  # or each frame would show through the next one's transparency
-    with naming(path), whole_file(path) as partial:
-        frames[0].save(partial, save_all=True, append_images=frames[1:], **options)
+def save_picture(
+    levels: np.ndarray, file: IO[bytes], suffix: str, info: Mapping[str, Any] = {}
+) -> None:
+    """As `write_picture`, to an open file that can seek."""
+    name, channels = FORMATS.get(suffix.lower()), levels.shape[-1]
+    if name is None:
+        raise InputError(f"a picture is saved as one of {', '.join(sorted(FORMATS))}")
+    check_fits(name, levels.shape[1], levels.shape[0])
+    if name == "PNG":
+        save_png(levels, file, info)
+    elif name == "TIFF":
+        save_tiff([(levels, portable(info, channels < 3))], file)
+    elif name == "JPEG":
+        opaque = shallow(levels) if channels % 2 else np.asarray(on_white(to_picture(levels)))
+        save_jpeg(opaque, file, portable(info, channels < 3), QUALITY)
+    else:
+        picture = to_picture(levels if name in WITH_DEEP_GREY else shallow(levels))
+        if name in WITHOUT_ALPHA and picture.has_transparency_data:
+            picture = on_white(picture)
+        picture, options = for_pillow(picture, name, info)
+        picture.save(file, name, quality=QUALITY, **options)
 
 
-def is_written_by_us(path: Path) -> bool:
-    """Only a PNG file is signed."""
-    try:
-        # Image.open would refuse a large result as a decompression bomb.
-        with PngImagePlugin.PngImageFile(path) as picture:
-            return picture.info.get("Software") == SOFTWARE
-    except (OSError, SyntaxError, ValueError):
-        return False
+def check_fits(name: str, width: int, height: int) -> None:
+    if name in MAX_SIDES and max(width, height) > MAX_SIDES[name]:
+        raise InputError(
+            f"{name} holds up to {MAX_SIDES[name]} pixels a side, not {width}x{height}; use PNG"
+        )
+
+
+def for_pillow(
+    picture: Image.Image, name: str, info: Mapping[Any, Any]
+) -> tuple[Image.Image, dict[str, Any]]:
+    """The picture and the options to save it with, so that it keeps its look in this format."""
+    options = portable(info, is_grey=Image.getmodebase(picture.mode) == "L")
+    chunks = info.get("colour_chunks", {})
+    if name in WITHOUT_PROFILE and "icc_profile" in options and picture.mode != "I;16":
+        picture = in_srgb(picture, options.pop("icc_profile"))
+    elif name == "PNG" and chunks:
+        options["pnginfo"] = PngImagePlugin.PngInfo()
+        for chunk in chunks.items():
+            options["pnginfo"].add(*chunk)
+    elif name == "HEIF":
+        import_extra("pillow_heif", "heic").register_heif_opener()  # its encoder is under the GPL
+        if b"cICP" in chunks:
+            options["color_primaries"], options["transfer_characteristics"] = chunks[b"cICP"][:2]
+    return picture, options
 
 
 def on_white(picture: Image.Image) -> Image.Image:
     flat = Image.new(picture.mode.removesuffix("A"), picture.size, "white")
     flat.paste(picture, mask=picture)
     return flat
-
-
-def _options(suffix: str, info: Mapping[str, Any]) -> dict[str, Any]:
-    options = {**info, "pnginfo": PngImagePlugin.PngInfo()}
-    options["pnginfo"].add_text("Software", SOFTWARE)
-    if suffix in LOSSY_SUFFIXES:
-        options["quality"] = 95  # the usual 75 would undo the new detail
-    return options
-
-
-def _write_png(levels: np.ndarray, path: Path, info: Mapping[str, Any]) -> None:
-    """Pillow lacks 16-bit colour and is slower, so it supplies only the metadata's chunks."""
-    chunks = _metadata_chunks(**info)
-    encoded = memoryview(
-        imagecodecs.png_encode(
-            np.ascontiguousarray(levels), level=1, filter=imagecodecs.PNG.FILTER.UP
-        )
-    )
-    with path.open("wb") as file:
-        file.writelines([encoded[:PNG_HEADER_BYTES], chunks, encoded[PNG_HEADER_BYTES:]])
-
-
-@lru_cache(maxsize=1)
-def _metadata_chunks(**info: bytes) -> bytes:
-    stand_in = io.BytesIO()
-    Image.new("L", (1, 1)).save(stand_in, "PNG", **_options(".png", info))
-    return stand_in.getvalue()[PNG_HEADER_BYTES : stand_in.getvalue().rindex(b"IDAT") - 4]
-
-
-def _write_deep_tiff(levels: np.ndarray, path: Path, info: Mapping[str, Any]) -> None:
-    import tifffile
-
-    if "exif" in info:
-        raise InputError("a 16-bit colour TIFF cannot be written with metadata; use PNG")
-    colour, alpha = split_alpha(levels)
-    tifffile.imwrite(
-        path,
-        levels,
-        photometric="rgb" if colour.shape[-1] == 3 else "minisblack",
-        planarconfig="contig",
-        extrasamples=["unassalpha"] * alpha.shape[-1],
-        iccprofile=info.get("icc_profile"),
-    )

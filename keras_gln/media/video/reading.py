@@ -1,0 +1,152 @@
+"""A video's frames as upright RGB levels, each whole and at its right time."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
+from fractions import Fraction
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+
+from keras_gln.errors import InputError
+from keras_gln.media.video.colour import Converter, may_have_alpha
+from keras_gln.media.video.container import (
+    CUT_SHORT,
+    count_packets,
+    footage,
+    main_stream,
+    opened,
+    packets,
+)
+
+DECODING_ORDER_ONLY = {"asf", "avi"}  # containers that do not say when a frame is shown
+USUAL_RATE = Fraction(25)
+
+
+class Video:
+    """
+    Attributes:
+        size: The stored width and height.
+        turns: The quarter turns, anticlockwise, that stand a stored frame upright.
+        times: The start and length of each frame that has been read but not yet written.
+    """
+
+    def __init__(self, path: Path, container: Any) -> None:
+        self.path, self.stream = path, main_stream(container)
+        if (count := len(footage(container))) > 1:
+            raise InputError(f"it has {count} video streams; save each as a file of its own")
+        if self.stream.codec_context is None:
+            raise InputError("its video is in a format that cannot be decoded")
+        self.size = self.stream.width, self.stream.height
+        self.rate = self.stream.guessed_rate or USUAL_RATE
+        self.times: deque[tuple[int, int]] = deque()
+
+    def inspect(self) -> None:
+        """Look through the file. This decodes frames, so check `size` first."""
+        self.packet_counts = count_packets(self.path)
+        self.frame_count = self.packet_counts[self.stream.index]
+        with closing(self._decoded()) as frames:
+            self.first = next(frames, None)
+            if self.first is None:
+                raise InputError("none of its frames can be decoded")
+            # Screen recorders store an alpha channel that they never use.
+            has_alpha = may_have_alpha(self.first) and any(
+                frame.to_ndarray(format="rgba")[..., 3].min() < 254
+                for frame in chain([self.first], frames)
+            )
+        self.converter = Converter(self.first, has_alpha)
+        matrix = self.first.side_data.get("DISPLAYMATRIX")
+        self.display_matrix = None if matrix is None else np.frombuffer(matrix, np.int32).tolist()
+        self.turns = _turns(self.display_matrix) if self.display_matrix else 0
+
+    def frames(self) -> Iterator[np.ndarray]:
+        """Faces are found, and drawn best, upright."""
+        for (is_interlaced, *_), run in groupby(self._timed(self._decoded()), _layout):
+            for frame in _deinterlaced(run) if is_interlaced else run:
+                yield np.rot90(self.converter.to_levels(frame), self.turns)
+
+    def _decoded(self) -> Any:
+        with opened(self.path) as container:
+            stream = main_stream(container)
+            decoder = _decoder(stream)
+            is_unordered = container.format.name in DECODING_ORDER_ONLY
+            waiting: deque[int] = deque()
+            has_begun = False
+            for packet in chain(packets(container, [stream]), [None]):
+                if packet is not None and is_unordered:
+                    waiting.append(packet.dts)
+                    if len(waiting) > decoder.reorder_depth + 1:  # a packet gave no frame
+                        waiting.popleft()
+                try:
+                    frames = decoder.decode(packet)
+                except av.FFmpegError as error:
+                    if has_begun:
+                        raise InputError(CUT_SHORT) from error
+                    continue  # a recording may begin between two key frames
+                for frame in frames:
+                    has_begun = True
+                    if is_unordered:
+                        frame.pts = waiting.popleft() if waiting else None
+                    frame.time_base = stream.time_base
+                    yield frame
+
+    def _timed(self, frames: Iterable[Any]) -> Iterator[Any]:
+        """Note the frames' times. One without a time of its own follows on from the last."""
+        usual = max(1, round(1 / (self.rate * self.stream.time_base)))
+        last, length = None, 0
+        for frame in frames:
+            if last is None:
+                frame.pts = frame.pts or 0
+            else:
+                frame.pts = last + length if frame.pts is None else max(frame.pts, last + 1)
+            last, length = frame.pts, frame.duration or usual
+            self.times.append((last, length))
+            yield frame
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Video]:
+    with opened(path) as container:
+        yield Video(path, container)
+
+
+def _decoder(stream: Any) -> Any:
+    """FFmpeg's own decoders for WebM skip its transparency."""
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    if tags.get("alpha_mode") == "1" and stream.name in ("vp8", "vp9"):
+        return av.CodecContext.create("libvpx" if stream.name == "vp8" else "libvpx-vp9", "r")
+    return stream.codec_context
+
+
+def _turns(matrix: list[int]) -> int:
+    """From where the stored axes point on the screen. A mirror image is no less upright."""
+    right_goes_down, down_goes_down = matrix[1], matrix[4]
+    if abs(right_goes_down) > abs(down_goes_down):
+        return -1 if right_goes_down > 0 else 1
+    return 0 if down_goes_down >= 0 else 2
+
+
+def _layout(frame: Any) -> tuple[object, ...]:
+    """A broadcast may change any of these as it goes."""
+    return frame.interlaced_frame, frame.width, frame.height, frame.format.name
+
+
+def _deinterlaced(frames: Iterator[Any]) -> Iterator[Any]:
+    first, graph = next(frames), av.filter.Graph()
+    source = graph.add(
+        "buffer",
+        video_size=f"{first.width}x{first.height}",
+        pix_fmt=first.format.name,
+        time_base=str(first.time_base),
+        colorspace=str(first.colorspace),
+        range=str(first.color_range),
+    )
+    graph.link_nodes(source, graph.add("bwdif", "send_frame"), graph.add("buffersink")).configure()
+    for frame in chain([first], frames, [None]):
+        graph.push(frame)
+        with suppress(BlockingIOError, EOFError):
+            while True:
+                yield graph.pull()

@@ -1,0 +1,175 @@
+"""Carries over a video's sound, subtitles, chapters and attachments."""
+
+import io
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+from av.stream import Disposition
+
+from keras_gln.errors import InputError
+from keras_gln.media.video.container import NOT_FOOTAGE, opened, packets
+
+logger = logging.getLogger(__name__)
+
+Convert = Callable[[Any], Iterable[Any]]  # an input's packet, or None at the end, to an output's
+
+MATROSKA = "matroska"
+LABELS = ("language", "title")  # these tell tracks apart; the other tags are metadata
+AAC_BITS_PER_CHANNEL = 96_000
+MILLISECOND = Fraction(1, 1000)
+
+
+class Tracks:
+    """Each is copied if the output can hold it, and re-encoded if not."""
+
+    def __init__(self, path: Path, given: Any, counts: Mapping[int, int], output: Any) -> None:
+        self._output = output
+        self._converters: dict[int, Convert] = {}
+        self._last: dict[int, Fraction] = {}
+        streams = [*given.streams.audio, *given.streams.subtitles]
+        streams = _known(path, [stream for stream in streams if counts[stream.index]])
+        for stream in streams:
+            if _can_copy(path, stream.index, output.format.name):
+                add = _add_copy
+            else:
+                add = _add_sound if stream.type == "audio" else _add_subtitles
+            track, self._converters[stream.index] = add(output, stream)
+            label(track, stream)
+        self._packets = packets(given, streams) if streams else iter(())
+        self._covers = list(_add_attachments(path, given, output))
+        output.set_chapters(given.chapters())
+
+    def write_until(self, seconds: float) -> None:
+        while self._covers:
+            self._output.mux(self._covers.pop())
+        for packet in self._packets:
+            time = (packet.dts or 0) * packet.time_base
+            self._write(self._converters[packet.stream.index](packet))
+            if time > seconds:
+                return
+
+    def finish(self) -> None:
+        self.write_until(float("inf"))
+        for convert in self._converters.values():
+            self._write(convert(None))
+
+    def _write(self, converted: Iterable[Any]) -> None:
+        for packet in converted:
+            last = self._last.get(packet.stream.index)
+            if packet.dts is not None:
+                if last is not None and packet.dts * packet.time_base <= last:  # a muxer refuses it
+                    tick = max(packet.time_base, packet.stream.time_base)
+                    packet.pts = packet.dts = -(-(last + tick) // packet.time_base)
+                self._last[packet.stream.index] = packet.dts * packet.time_base
+            self._output.mux(packet)
+
+
+def label(track: Any, stream: Any) -> None:
+    """Give a track the language, title and flags of the stream that it comes from."""
+    track.disposition = stream.disposition
+    track.metadata.update(
+        {key.lower(): value for key, value in stream.metadata.items() if key.lower() in LABELS}
+    )
+
+
+def _known(path: Path, streams: list[Any]) -> list[Any]:
+    """Phones add spatial sound, and broadcasts teletext, that FFmpeg can neither read nor copy."""
+    known = [stream for stream in streams if stream.codec_context]
+    for stream in streams:
+        if stream.codec_context is None:
+            fault = f"its {stream.type} track {stream.index} is in an unknown format"
+            if stream.type == "audio" and not any(each.type == "audio" for each in known):
+                raise InputError(fault)
+            logger.warning("%s: %s, and is left out", path, fault)
+    return known
+
+
+def _can_copy(path: Path, index: int, container_format: str) -> bool:
+    """By trial, since a muxer may claim a codec and then refuse it."""
+    with opened(path) as given:
+        stream = given.streams[index]
+        try:
+            with av.open(io.BytesIO(), "w", container_format) as trial:
+                _, copy = _add_copy(trial, stream)
+                trial.mux(copy(next(packets(given, [stream]))))
+        except (ValueError, av.FFmpegError):
+            return False
+    return True
+
+
+def _add_copy(output: Any, stream: Any) -> tuple[Any, Convert]:
+    track = output.add_stream_from_template(stream, opaque=True)
+
+    def copy(packet: Any) -> list[Any]:
+        if packet is None:
+            return []
+        packet.stream = track
+        return [packet]
+
+    return track, copy
+
+
+def _add_sound(output: Any, stream: Any) -> tuple[Any, Convert]:
+    layout = av.AudioLayout(f"{stream.channels}c")  # the usual one, for sound that names none
+    if "channels" not in stream.layout.name:
+        layout = stream.layout
+    if output.format.name == MATROSKA:
+        depth = "s16" if stream.format.bits <= 16 else "s32"
+        track = output.add_stream("flac", stream.rate, layout=layout, format=depth)
+    else:
+        rate = min(av.Codec("aac", "w").audio_rates or [], key=lambda rate: abs(rate - stream.rate))
+        bit_rate = AAC_BITS_PER_CHANNEL * stream.channels
+        track = output.add_stream("aac", rate, layout=layout, bit_rate=bit_rate)
+
+    def encode(packet: Any) -> Iterator[Any]:
+        for sound in stream.decode(packet):
+            yield from track.encode(sound)
+        if packet is None:
+            yield from track.encode()
+
+    return track, encode
+
+
+def _add_subtitles(output: Any, stream: Any) -> tuple[Any, Convert]:
+    decoder = stream.codec_context
+    if not decoder.codec.text_sub:
+        raise InputError(
+            f"this format cannot hold {stream.name} subtitles, which are pictures; use .mkv"
+        )
+    decoder.open(strict=False)
+    codec = "ass" if output.format.name == MATROSKA else "mov_text"
+    track = output.add_stream(codec, time_base=MILLISECOND)
+    track.codec_context.subtitle_header = decoder.subtitle_header
+
+    def encode(packet: Any) -> list[Any]:
+        lines = None if packet is None else decoder.decode2(packet)
+        if not lines:
+            return []
+        encoded = track.codec_context.encode_subtitle(lines)
+        encoded.stream, encoded.time_base = track, packet.time_base
+        encoded.pts, encoded.dts, encoded.duration = packet.pts, packet.pts, packet.duration
+        return [encoded]
+
+    return track, encode
+
+
+def _add_attachments(path: Path, given: Any, output: Any) -> Iterator[Any]:
+    """Add fonts and cover pictures, and yield any packets that they need."""
+    is_matroska = output.format.name == MATROSKA
+    for font in given.streams.attachments if is_matroska else ():
+        output.add_stream_from_template(font)
+    for cover in given.streams.video:
+        if cover.disposition & NOT_FOOTAGE == Disposition.attached_pic:
+            with opened(path) as again:
+                picture = bytes(next(again.demux(again.streams[cover.index])))
+            if is_matroska:
+                kind = cover.name.replace("mjpeg", "jpeg")
+                output.add_attachment(f"cover.{kind}", f"image/{kind}", picture)
+            else:
+                track, copy = _add_copy(output, cover)
+                label(track, cover)
+                yield from copy(av.Packet(picture))
