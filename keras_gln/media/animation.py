@@ -101,3 +101,13 @@ class Animation:
     def _at(self, number: int) -> Image.Image:
         self._picture.seek(number)
         return self._picture
+
+
+def is_animation(picture: Image.Image) -> bool:
+    return len(frame_numbers(picture)) > 1
+
+
+def upscale_animation(source: Path, target: Path, upscaler: Any) -> None:
+    from keras_gln.upscaling.clips import upscale_clip
+
+    upscale_clip(source, target, upscaler)

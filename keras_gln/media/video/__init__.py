@@ -31,3 +31,13 @@ def holds_video(path: Path, is_expected: bool = False) -> bool:
             raise
         return False
     return True
+
+
+def upscale_video(source: Path, target: Path, upscaler, on_progress) -> None:  # type: ignore  # noqa
+    from keras_gln.upscaling.clips import upscale_clip
+
+    upscale_clip(source, target, upscaler, on_progress=on_progress)
+
+
+def is_video_by_us(path: Path) -> bool:
+    return False
