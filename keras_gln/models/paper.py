@@ -20,7 +20,9 @@ LOCAL_LAYERS = {
 
 
 # These networks have no shortcut around their layers, so large steps wreck trained ones.
-register_paper = partial(register, camera="paper", fine_tuning_slowdown=100)
+register_paper = partial(
+    register, camera="paper", slowdown=4, fine_tuning_slowdown=25, batch_size=4
+)
 
 
 def gln(scale: int, depth: int = 8) -> keras.Model:
@@ -73,6 +75,9 @@ def local_network(depth: int = 8, channels: int = 2) -> keras.Model:
         )
         features = convolution(features)
         kernel = convolution.kernel.numpy()
+        if number == 1:  # edges are faint beside the shading, so filters start blind to the shading
+            kernel[:, :, 0] -= kernel[:, :, 0].mean(axis=(0, 1))
+            kernel *= 3
         kernel[..., 0] = 0
         kernel[size // 2, size // 2, 0, 0] = 1
         convolution.kernel.assign(kernel)
@@ -97,5 +102,6 @@ def _detail_stream(small: KerasTensor, scale: int) -> KerasTensor:
     code = layers.Flatten()(small)
     for number, units in enumerate(DETAIL_UNITS[scale], start=1):
         code = layers.Dense(units, activation="relu", name=f"fc{number}")(code)
-    detail = layers.Dense(FACE_SIZE**2, dtype="float32", name="fc4")(code)
+    quiet = keras.initializers.VarianceScaling(0.01, "fan_avg", "uniform")
+    detail = layers.Dense(FACE_SIZE**2, kernel_initializer=quiet, dtype="float32", name="fc4")(code)
     return layers.Reshape((FACE_SIZE, FACE_SIZE, 1), dtype="float32")(detail)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
 from importlib import import_module
+from typing import Any
 
 import keras
 
@@ -22,19 +23,23 @@ class Architecture:
 
     Attributes:
         camera: What shrinks its training pictures, unless the user says otherwise.
-        fine_tuning_slowdown: What the learning rate is divided by once it is trained.
+        slowdown: What a recipe's learning rate is divided by.
+        fine_tuning_slowdown: What it is divided by again, once the network is trained.
+        batch_size: Where a smaller batch than the recipe's suits it.
     """
 
     name: str
     build: Builder
     camera: str = "realistic"
+    slowdown: float = 1
     fine_tuning_slowdown: float = 20
+    batch_size: int | None = None
 
 
 _REGISTRY: dict[str, Architecture] = {}
 
 
-def register(name: str, **training: str | float) -> Callable[[Builder], Builder]:
+def register(name: str, **training: Any) -> Callable[[Builder], Builder]:
     """Decorates a builder. Its models then carry their spec, and this name in it."""
 
     def decorate(build: Builder) -> Builder:
@@ -43,7 +48,7 @@ def register(name: str, **training: str | float) -> Callable[[Builder], Builder]
             model = build(check_scale(scale))
             return with_spec(model, replace(spec_of(model), architecture=name))
 
-        _REGISTRY[name] = Architecture(name, build_with_spec, **training)  # type: ignore[arg-type]
+        _REGISTRY[name] = Architecture(name, build_with_spec, **training)
         return build_with_spec
 
     return decorate
