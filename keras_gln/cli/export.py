@@ -1,37 +1,72 @@
-"""Export models as SavedModels, for TensorFlow Serving or `gln serve`."""
+"""Export models for TensorFlow Serving and `gln serve`, or as LiteRT or ONNX files."""
 
 import argparse
 from pathlib import Path
 
-from keras_gln.cli.options import MODEL_ROOT, add_models
+from keras_gln.cli.options import MODEL_ROOT
 from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
+from keras_gln.presets.cards import DEFAULT_PRESETS, FAST_FAMILY, preset_name, sharp_twin
+from keras_gln.spec import SCALES
 from keras_gln.startup import import_tensorflow_quietly
+
+# All that `gln upscale --server` needs to do as it does locally, with or without `--fast`.
+DEFAULT_EXPORTS = [
+    *DEFAULT_PRESETS.values(),
+    *map(sharp_twin, DEFAULT_PRESETS.values()),
+    *(preset_name(FAST_FAMILY, scale) for scale in SCALES),
+]
+SUFFIXES = {"savedmodel": "", "litert": ".tflite", "onnx": ".onnx"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_models(parser)
     add = parser.add_argument
-    add("-o", "--out", type=Path, default=MODEL_ROOT, metavar="DIR", help="default: %(default)s")
-    add("--name", help="serve one model under this name; default: its own")
+    add(
+        "models",
+        nargs="*",
+        default=DEFAULT_EXPORTS,
+        metavar="NAME|PATH",
+        help=f"default: {' '.join(DEFAULT_EXPORTS)}",
+    )
+    add(
+        "-o",
+        "--out",
+        type=Path,
+        default=MODEL_ROOT,
+        help="a folder, or for one model a .tflite or .onnx file; default: %(default)s",
+    )
+    add("--name", help="export one model under this name; default: its own")
+    add("--format", choices=SUFFIXES, help="default: that of the --out file, or else savedmodel")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.name is not None and len(arguments.models) != 1:
-        raise InputError("--name goes with exactly one model")
+    implied = {suffix: kind for kind, suffix in SUFFIXES.items() if suffix}.get(
+        arguments.out.suffix
+    )
+    kind = arguments.format or implied or "savedmodel"
+    if implied not in (None, kind):
+        raise InputError(f"{arguments.out} is no name for an export in the {kind} format")
+    if (arguments.name is not None or implied) and len(arguments.models) != 1:
+        raise InputError("--name, or a file as --out, goes with exactly one model")
     import_tensorflow_quietly()
-    from keras_gln.serve.export import export, served_name
+    from keras_gln.serve.export import export
+    from keras_gln.serve.exportable import export_name
+    from keras_gln.serve.portable import export_file
 
     exported: dict[str, str] = {}
     status = 0
     for model in arguments.models:
         try:
-            name = served_name(model) if arguments.name is None else arguments.name
+            name = export_name(model, arguments.name)
             if name in exported:
                 raise InputError(
                     f"{model}: {exported[name]} is already exported as {name}; use --name"
                 )
-            print(export(model, arguments.out, name))
+            if kind == "savedmodel":
+                print(export(model, arguments.out, name), flush=True)
+            else:
+                path = arguments.out if implied else arguments.out / (name + SUFFIXES[kind])
+                print(export_file(model, kind, path), flush=True)
             exported[name] = model
         except InputError as error:
             report(error)

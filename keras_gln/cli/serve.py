@@ -6,9 +6,10 @@ import signal
 from pathlib import Path
 from threading import Event
 
+from keras_gln.cli.export import DEFAULT_EXPORTS
 from keras_gln.cli.options import MODEL_ROOT, below, positive
+from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
-from keras_gln.presets.cards import DEFAULT_PRESETS
 from keras_gln.startup import import_tensorflow_quietly
 
 
@@ -26,12 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--cert", type=Path, metavar="PEM", help="serve TLS with this certificate chain")
     add("--key", type=Path, metavar="PEM", help="the certificate's private key")
+    add(
+        "--check",
+        action="store_true",
+        help="serve nothing; fail unless the newest version of every model loads",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     if (arguments.cert is None) != (arguments.key is None):
         raise InputError("--cert and --key go together")
     import_tensorflow_quietly(onednn=True)
+    if arguments.check:
+        return _check(arguments.models)
     import grpc
 
     from keras_gln.serve.export import export
@@ -44,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
             [(arguments.key.read_bytes(), arguments.cert.read_bytes())]
         )
     if not model_folders(arguments.models):
-        for preset in DEFAULT_PRESETS.values():
+        for preset in DEFAULT_EXPORTS:
             print(f"exported {export(preset, arguments.models)}", flush=True)
 
     with Server(
@@ -58,3 +66,19 @@ def run(arguments: argparse.Namespace) -> int:
         while not stop.wait(0.2):  # a signal that lands on another thread does not end a wait
             pass
     return 0
+
+
+def _check(root: Path) -> int:
+    from keras_gln.serve.layout import model_folders
+    from keras_gln.serve.repository import check_newest
+
+    if not model_folders(root):
+        raise InputError(f"{root}: no model here; `gln export --out {root}` writes some")
+    status = 0
+    for model in model_folders(root):
+        try:
+            print(f"{check_newest(model)} loads", flush=True)
+        except InputError as error:
+            report(error)
+            status = 1
+    return status

@@ -67,7 +67,11 @@ class RemoteEngine:
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self.name = connection, name
-        self.spec = self._served_spec()
+        described = connection.call(
+            "GetModelMetadata", model_spec={"name": name}, metadata_field=["signature_def"]
+        )
+        self.version: int = described.model_spec.version.value  # when it was opened
+        self.spec = self._spec_in(described.metadata.value.value.signature_def)
 
     def __call__(self, small: np.ndarray) -> np.ndarray:
         return from_levels(self.predict(to_8_bits(small)))
@@ -92,11 +96,8 @@ class RemoteEngine:
             raise self._connection.error(f"no longer has an x{scale} model as {self.name}")
         return np.frombuffer(pixels, np.uint8)[start:].reshape(count, scale * height, -1, 3)
 
-    def _served_spec(self) -> Spec:
-        packed = self._connection.call(
-            "GetModelMetadata", model_spec={"name": self.name}, metadata_field=["signature_def"]
-        ).metadata.value
-        signatures = {entry.key: entry.value for entry in packed.value.signature_def}
+    def _spec_in(self, entries: Any) -> Spec:
+        signatures = {entry.key: entry.value for entry in entries}
         inputs = signatures["raw"].inputs if "raw" in signatures else []
         if [entry.key for entry in inputs] != ["images"]:
             raise self._connection.error(f"has a {self.name} that `gln export` did not make")

@@ -13,7 +13,8 @@ UINT8 = 4  # in TensorFlow's DataType
 # Each field is "NUMBER [repeated] TYPE NAME". A map travels as repeated entries, and the `Any` of
 # the metadata as a message whose second field is what it holds.
 MESSAGES = {
-    "ModelSpec": ["1 string name", "3 string signature_name"],
+    "Version": ["1 int64 value"],
+    "ModelSpec": ["1 string name", "2 Version version", "3 string signature_name"],
     "Dimension": ["1 int64 size"],
     "Shape": ["2 repeated Dimension dim"],
     "Tensor": [
@@ -33,7 +34,7 @@ MESSAGES = {
     "Packed": ["2 Signatures value"],
     "PackedEntry": ["2 Packed value"],
     "GetModelMetadataRequest": ["1 ModelSpec model_spec", "2 repeated string metadata_field"],
-    "GetModelMetadataResponse": ["2 PackedEntry metadata"],
+    "GetModelMetadataResponse": ["1 ModelSpec model_spec", "2 PackedEntry metadata"],
 }
 
 

@@ -1,7 +1,6 @@
 """Upscales on a TensorFlow Serving or `gln serve` server."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
 from itertools import product
 from typing import Any, Self
 
@@ -35,8 +34,7 @@ class Client:
     ) -> None:
         self.address = address
         self._connection = Connection(address, timeout, credentials)
-        self.engine = cache(partial(RemoteEngine, self._connection))
-        self._has = cache(self._is_served)
+        self._engines: dict[str, RemoteEngine] = {}
 
     def upscale(
         self, picture: Picture, scale: int | None = None, *, model: str | None = None, **look: Any
@@ -63,13 +61,18 @@ class Client:
         twins = {sharp_twin(wanted): sharp_twin(name) for wanted, name in served.items()}
         if strength is None and not fast:
             strength = DEFAULT_STRENGTH * all(map(self._has, twins.values()))
-        names = served | twins
-        return {
-            "model": None,
-            "strength": strength,
-            "fast": fast,
-            "open_engine": lambda preset: self.engine(names[preset]),
-        }
+        names = served | twins if strength else served
+        engines = {preset: self.engine(name) for preset, name in names.items()}
+        return {"model": None, "strength": strength, "fast": fast, "open_engine": engines.get}
+
+    def engine(self, model: str) -> RemoteEngine:
+        if model not in self._engines:
+            self._engines[model] = RemoteEngine(self._connection, model)
+        return self._engines[model]
+
+    def versions(self) -> dict[str, int]:
+        """The version that each model opened so far had on the server then."""
+        return {name: engine.version for name, engine in self._engines.items()}
 
     def predict(self, images: np.ndarray, model: str) -> np.ndarray:
         """Any number of uint8 RGB pictures of one size in, `scale` times as large out."""
@@ -107,7 +110,7 @@ class Client:
             f"has none of {', '.join(sorted(names))}; export one, or name a model", "NOT_FOUND"
         )
 
-    def _is_served(self, model: str) -> bool:
+    def _has(self, model: str) -> bool:
         try:
             self.engine(model)
         except ServerError as error:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
-from keras_gln.errors import ServerError, first_line
+from keras_gln.errors import InputError, ServerError, first_line
 from keras_gln.serve.layout import model_folders, versions
 from keras_gln.serve.servable import Servable
 
@@ -95,10 +95,8 @@ class Repository:
                 continue
             try:
                 servable = Servable(folder)
-            except (
-                Exception
-            ) as error:  # whatever is wrong with a version, the server must outlive it
-                logger.warning("%s does not load: %s", folder, first_line(error))
+            except Exception as error:  # the server must outlive whatever is wrong with a version
+                logger.warning(_failure(folder, error))
                 self._broken[folder] = fingerprint
                 model = replace(model, seen=model.seen | {version: first_line(error)})
             else:
@@ -106,6 +104,25 @@ class Repository:
                 return _Model(version, servable, model.seen | {version: ""})
         # With only broken versions left, the one in memory is still the best there is.
         return model if on_disk else _Model(seen=model.seen)
+
+
+def check_newest(model: Path) -> Path:
+    """The version that TensorFlow Serving would start on, if it loads. It tries no other."""
+    newest = next(iter(versions(model).values()), None)
+    if newest is None:
+        raise InputError(f"{model} holds no version, so TensorFlow Serving would wait for ever")
+    try:
+        Servable(newest)
+    except Exception as error:
+        raise InputError(_failure(newest, error)) from error
+    return newest
+
+
+def _failure(version: Path, error: Exception) -> str:
+    return (
+        f"{version} does not load ({first_line(error)}); "
+        "while it is the newest, TensorFlow Serving would exit at its next start"
+    )
 
 
 def _fingerprint(folder: Path) -> Fingerprint:

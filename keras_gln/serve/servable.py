@@ -16,7 +16,7 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from keras_gln.errors import ServerError
 from keras_gln.serve.layout import WARM_UP_FILE, read_meta_graph
 
-MAX_REQUEST_BYTES = 80 * 2**20  # a full batch of the largest files, with room to spare
+MAX_REQUEST_BYTES = 80 * 2**20  # all the files that an export's graph takes, with room to spare
 MAX_RANK = 32
 STRING_OVERHEAD = 64  # bytes
 

@@ -28,7 +28,7 @@ class Server:
 
     Args:
         port: 0 picks a free one; see `address`.
-        max_requests: Predict calls that may run or wait. Any more are refused with UNAVAILABLE.
+        max_requests: Predict calls that may run or wait. Any more get RESOURCE_EXHAUSTED.
         credentials: For TLS.
     """
 

@@ -24,24 +24,21 @@ from keras_gln.serve.repository import Repository
 
 MAX_MESSAGE_BYTES = 1024  # of an error, as on the real server
 LONGEST_WAIT = 3600  # seconds; a call without a deadline reports one centuries away
+# One run can fill every core. A few at once hide the gaps, and more only take memory.
+RUNS_AT_ONCE = min(4, os.cpu_count() or 1)
 
 
 class PredictionService(prediction_service_pb2_grpc.PredictionServiceServicer):
     def __init__(self, repository: Repository, max_requests: int) -> None:
         self._repository = repository
         self._admitted = Semaphore(max_requests)
-        # One run can fill every core. A few at once hide the gaps, and more only take memory.
-        self._running = Semaphore(min(4, os.cpu_count() or 1))
+        self._running = Semaphore(RUNS_AT_ONCE)
 
     def Predict(self, request: PredictRequest, context: grpc.ServicerContext) -> PredictResponse:
         with _answering(request, context), self._turn(context):
             version, servable = self._repository.find(request.model_spec)
             response = servable.predict(request, _seconds_left(context))
-            response.model_spec.name, response.model_spec.version.value = (
-                request.model_spec.name,
-                version,
-            )
-            return response
+            return _answered_by(response, request.model_spec.name, version)
 
     def GetModelMetadata(
         self, request: GetModelMetadataRequest, context: grpc.ServicerContext
@@ -51,19 +48,15 @@ class PredictionService(prediction_service_pb2_grpc.PredictionServiceServicer):
                 raise ServerError("metadata_field must be signature_def", "INVALID_ARGUMENT")
             version, servable = self._repository.find(request.model_spec)
             response = GetModelMetadataResponse()
-            response.model_spec.name, response.model_spec.version.value = (
-                request.model_spec.name,
-                version,
-            )
             response.metadata["signature_def"].Pack(
                 SignatureDefMap(signature_def=servable.signatures)
             )
-            return response
+            return _answered_by(response, request.model_spec.name, version)
 
     @contextmanager
     def _turn(self, context: grpc.ServicerContext) -> Iterator[None]:
         if not self._admitted.acquire(blocking=False):
-            raise ServerError("the server's queue is full; try again shortly", "UNAVAILABLE")
+            raise ServerError("the server's queue is full; try again shortly", "RESOURCE_EXHAUSTED")
         try:
             with self._running:
                 if not context.is_active():
@@ -97,6 +90,11 @@ def _answering(request: Any, context: grpc.ServicerContext) -> Iterator[None]:
         if len(message) > MAX_MESSAGE_BYTES:
             message = message[:MAX_MESSAGE_BYTES] + b"...TRUNCATED"
         context.abort(grpc.StatusCode[error.code], message.decode(errors="ignore"))
+
+
+def _answered_by(response: Any, name: str, version: int) -> Any:
+    response.model_spec.name, response.model_spec.version.value = name, version
+    return response
 
 
 def _seconds_left(context: grpc.ServicerContext) -> float:

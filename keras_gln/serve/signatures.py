@@ -1,66 +1,97 @@
-"""The graphs that a served model exposes. A server checks no shapes, so they check their own."""
+"""The graphs that a served model exposes. All but the network is pinned to the CPU."""
 
-from collections.abc import Callable
+import json
+from dataclasses import asdict, replace
 
 import keras
 import tensorflow as tf
 
-from keras_gln.media.pixels import quantise
-from keras_gln.presets.loading import model_scale
-from keras_gln.runtime.engine import colour_graph
-from keras_gln.serve.decoding import checked, decode
-from keras_gln.spec import FACE_SIZE, input_size
+from keras_gln.models.specs import spec_of
+from keras_gln.runtime.grpc import SPEC_SIGNATURE
+from keras_gln.serve.decoding import decode, encode
+from keras_gln.serve.headers import stored_sides
+from keras_gln.serve.limits import checked_batch, checked_bytes, checked_sides
+from keras_gln.serve.loops import collected
+from keras_gln.serve.network import HOST, SIDES, VALUES, window_network
+from keras_gln.serve.windows import Windows
 
-MAX_BATCH = 256
-FACE_BYTES = FACE_SIZE * FACE_SIZE * 3
+FILES = tf.TensorSpec([None], tf.string, "image_bytes")
+RGBA = tf.TensorSpec([None, None, 4], tf.uint8)
+LENGTH = tf.TensorSpec([], tf.int32)
 
 Outputs = dict[str, tf.Tensor]
 
 
 def signatures(model: keras.Model) -> dict[str, tf.types.experimental.ConcreteFunction]:
-    size = input_size(model_scale(model))
-    images_spec = tf.TensorSpec((None, size, size, 3), tf.uint8, "images")
-    files_spec = tf.TensorSpec((None,), tf.string, "image_bytes")
-    network = colour_graph(model)
-
-    # One function for all signatures, so that the weights are stored once.
-    @tf.function(input_signature=[images_spec], autograph=False)
-    def upscale(images: tf.Tensor) -> tf.Tensor:
-        faces = network(tf.cast(images, tf.float32) / 255)
-        return tf.cast(quantise(faces, ops=keras.ops), tf.uint8)
-
-    def serving_default(images: tf.Tensor) -> Outputs:
-        return {"upscaled": upscale(_checked_batch(images, images_spec))}
-
-    def encoded(image_bytes: tf.Tensor) -> Outputs:
-        files = _checked_batch(image_bytes, files_spec)
-        images = tf.map_fn(lambda file: decode(file, size), files, fn_output_signature=tf.uint8)
-        return _as_strings(lambda face: tf.io.encode_png(face, compression=1), upscale(images))
-
-    def raw(images: tf.Tensor) -> Outputs:
-        return _as_strings(_pixel_bytes, serving_default(images)["upscaled"])
-
-    specs = {serving_default: images_spec, encoded: files_spec, raw: images_spec}
+    graphs = _Graphs(model)
+    functions = {
+        "serving_default": (graphs.serving_default, graphs.images),
+        "encoded": (graphs.encoded, FILES),
+        "raw": (graphs.raw, graphs.images),
+        SPEC_SIGNATURE: (graphs.described,),
+    }
     return {
-        function.__name__: tf.function(function, autograph=False).get_concrete_function(spec)
-        for function, spec in specs.items()
+        name: tf.function(function, autograph=False).get_concrete_function(*inputs)
+        for name, (function, *inputs) in functions.items()
     }
 
 
-def _checked_batch(batch: tf.Tensor, spec: tf.TensorSpec) -> tf.Tensor:
-    shape = tf.raw_ops.Shape(input=batch)  # tf.shape and tf.rank would trust the signature
-    wanted = spec.shape.as_list()[1:]
-    padded = tf.concat([shape, [-1] * (spec.shape.rank + 1)], 0)
-    fits = tf.reduce_all(padded[1 : spec.shape.rank + 1] == [*wanted, -1])
-    fits &= (padded[0] >= 1) & (padded[0] <= MAX_BATCH)
-    described = ", ".join([f"1 to {MAX_BATCH}", *map(str, wanted)])
-    return checked(batch, fits, f"{spec.name} must have the shape ({described}), not", shape)
+class _Graphs:
+    def __init__(self, model: keras.Model) -> None:
+        self._spec, self._network = replace(spec_of(model), channels=3), window_network(model)
+        side = self._spec.window if self._spec.fixed else None
+        self.images = tf.TensorSpec([None, side, side, 3], tf.uint8, "images")
+        self._enlarged_shape = [None, *[side and side * self._spec.scale] * 2, 3]
+
+    def serving_default(self, images: tf.Tensor) -> Outputs:
+        with tf.device(HOST):
+            images = checked_batch(images, self.images)
+            sides = tf.tile(tf.shape(images)[None, 1:3], [tf.shape(images)[0], 1])
+            windows = Windows(checked_sides(images, sides, self._spec), self._spec)
+            values, sides = windows.cut(), windows.sides()
+        enlarged = self._network(values, sides)
+        with tf.device(HOST):
+            return {"upscaled": tf.ensure_shape(windows.joined(enlarged), self._enlarged_shape)}
+
+    def raw(self, images: tf.Tensor) -> Outputs:
+        pictures = self.serving_default(images)["upscaled"]
+        with tf.device(HOST):
+            rows = tf.map_fn(_pixel_bytes, pictures, fn_output_signature=tf.string)
+        return {"upscaled_bytes": rows}
+
+    def encoded(self, image_bytes: tf.Tensor) -> Outputs:
+        def read(number: tf.Tensor) -> list[tf.Tensor]:
+            picture = decode(files[order[number]])
+            windows = Windows(picture[None, ..., :3], self._spec)
+            values = windows.cut()
+            return [picture, values, windows.sides(), tf.size(values) * self._spec.scale**2]
+
+        def write(number: tf.Tensor) -> tf.Tensor:
+            picture = pictures.read(number)
+            own = enlarged[ends[number] - lengths.read(number) : ends[number]]
+            joined = Windows(picture[None, ..., :3], self._spec).joined(own)
+            return encode(joined[0], picture[..., 3:])
+
+        with tf.device(HOST):
+            files = checked_bytes(checked_batch(image_bytes, FILES))
+            sides = tf.map_fn(stored_sides, files, fn_output_signature=tf.int32)
+            files = checked_sides(files, sides, self._spec)
+            order = tf.argsort(
+                sides[:, 0] * 2**10 + sides[:, 1]
+            )  # so that like sizes share batches
+            kinds = [RGBA, VALUES, SIDES, LENGTH]
+            pictures, values, sides, lengths = collected(read, tf.size(files), kinds)
+            values, sides, ends = values.concat(), sides.concat(), tf.cumsum(lengths.stack())
+        enlarged = self._network(values, sides)
+        with tf.device(HOST):
+            numbers = tf.math.invert_permutation(order)
+            return {"upscaled_bytes": tf.map_fn(write, numbers, fn_output_signature=tf.string)}
+
+    def described(self) -> Outputs:
+        text = json.dumps(asdict(self._spec))
+        return {text: tf.constant([text])}
 
 
-def _as_strings(encode: Callable[[tf.Tensor], tf.Tensor], faces: tf.Tensor) -> Outputs:
-    return {"upscaled_bytes": tf.map_fn(encode, faces, fn_output_signature=tf.string)}
-
-
-def _pixel_bytes(face: tf.Tensor) -> tf.Tensor:
+def _pixel_bytes(picture: tf.Tensor) -> tf.Tensor:
     # No stock op is the inverse of decode_raw, but a serialised tensor ends in its raw contents.
-    return tf.strings.substr(tf.io.serialize_tensor(face), -FACE_BYTES, FACE_BYTES)
+    return tf.strings.substr(tf.io.serialize_tensor(picture), -tf.size(picture), tf.size(picture))

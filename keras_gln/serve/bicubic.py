@@ -1,0 +1,43 @@
+"""Bicubic resizing as two matrix products. `ResizeBicubic` has no kernel for GPUs or LiteRT."""
+
+import keras
+import tensorflow as tf
+
+from keras_gln.runtime.tensorflow import Graph, frozen, traced
+
+
+def resize(pictures: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    planes = tf.transpose(pictures, (0, 3, 1, 2))
+    down, across = (_weights(tf.shape(pictures)[axis + 1], size[axis]) for axis in (0, 1))
+    return tf.transpose(down @ tf.matmul(planes, across, transpose_b=True), (0, 2, 3, 1))
+
+
+def without_resize_op(model: keras.Model) -> Graph:
+    """The frozen model, with `resize` in place of that op, whichever layer brought it."""
+    function = traced(model)
+    resizes = [op for op in function.graph.get_operations() if op.type == "ResizeBicubic"]
+    # Without centred pixels the op uses another kernel, and is left to be refused.
+    names = {op.name for op in resizes if op.get_attr("half_pixel_centers")}
+    if not names:
+        return frozen(model)
+    graph = function.graph.as_graph_def()
+    replacement = tf.function(resize, autograph=False).get_concrete_function(
+        tf.TensorSpec([None] * 4), tf.TensorSpec([2], tf.int32)
+    )
+    graph.library.function.append(replacement.function_def)
+    for node in graph.node:
+        if node.name in names:
+            node.op = replacement.function_def.signature.name
+            node.ClearField("attr")
+    source, result = function.inputs[0].name, function.outputs[0].name
+    return lambda given: tf.graph_util.import_graph_def(graph, {source: given}, [result])[0]
+
+
+def _weights(before: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
+    """Keys's kernel. Counting ones keeps it all on a GPU, where a cast size would be copied."""
+    sources, targets = (tf.cumsum(tf.fill([length], 1.0)) for length in (before, after))
+    centres = (targets - 0.5) * (sources[-1] / targets[-1])
+    x = tf.abs(centres[:, None] - (sources - 0.5))
+    near, far = (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
+    weights = tf.where(x < 1, near, tf.where(x < 2, far, 0.0))
+    return weights / tf.reduce_sum(weights, 1, keepdims=True)
