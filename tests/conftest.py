@@ -1,5 +1,6 @@
 """Test faces are cut from scikit-image's public-domain `astronaut`, so no data set is needed."""
 
+import os
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -11,10 +12,19 @@ from skimage import data
 
 import keras_gln
 from keras_gln.cli import main
-from keras_gln.runtime.engine import LocalEngine
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Converted models stay out of the user's cache, but downloaded weights are kept there."""
+    cache_home = os.environ.get("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
+    os.environ.setdefault("HF_HOME", os.path.join(cache_home, "huggingface"))
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
 @pytest.fixture(scope="session")
@@ -66,8 +76,10 @@ def faces(tmp_path_factory, portrait):
 
 @pytest.fixture(scope="session")
 def float32_upscaler():
-    """Makes an `Upscaler` that computes in float32, even on a CPU that has bfloat16."""
-    engine = cache(lambda model: LocalEngine(keras_gln.load(model), bfloat16=False))
+    """Makes an `Upscaler` that runs presets in TensorFlow, as a server does, and not in int8."""
+    from keras_gln.runtime.tensorflow import TensorFlowEngine
+
+    engine = cache(lambda model: TensorFlowEngine(keras_gln.load(model)))
     return partial(keras_gln.Upscaler, open_engine=engine)
 
 

@@ -4,7 +4,7 @@ It is written out as the name of a last `Identity` layer. That is the one free f
 stores without a custom class, so the file still loads where this package is not installed.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import get_type_hints
 
 import keras
@@ -32,11 +32,7 @@ def with_spec(model: keras.Model, spec: Spec) -> keras.Model:
 def spec_of(model: keras.Model) -> Spec:
     """The stored spec or, for a model that has none, what its shapes and kernels show."""
     layer = _label_layer(model)
-    if layer is None:
-        return _measured(model)
-    stored = dict(part.split("-", 1) for part in layer.name.removeprefix(PREFIX).split("."))
-    kinds = get_type_hints(Spec)
-    return Spec(**{k: v if kinds[k] is str else kinds[k](int(v)) for k, v in stored.items()})
+    return _measured(model) if layer is None else _read(layer)
 
 
 def has_spec(model: keras.Model) -> bool:
@@ -46,7 +42,19 @@ def has_spec(model: keras.Model) -> bool:
 def _label_layer(model: keras.Model) -> keras.Layer | None:
     """Only the last layer counts: one that more layers follow describes a part of the model."""
     last = model.layers[-1] if model.layers else None
-    return last if last is not None and last.name.startswith(PREFIX) else None
+    return last if last is not None and _is_label(last) else None
+
+
+def _is_label(layer: keras.Layer) -> bool:
+    return layer.name.startswith(PREFIX)
+
+
+def _read(label: keras.Layer) -> Spec:
+    kinds, fields = get_type_hints(Spec), {}
+    for part in label.name.removeprefix(PREFIX).split("."):
+        key, value = part.split("-", 1)
+        fields[key] = value if kinds[key] is str else kinds[key](int(value))
+    return Spec(**fields)
 
 
 def _measured(model: keras.Model) -> Spec:
@@ -66,8 +74,12 @@ def _measured(model: keras.Model) -> Spec:
 
 
 def _any_size(model: keras.Model, scale: int, channels: int) -> Spec:
-    """One with strides gets sides that survive being halved three times."""
+    """One that is built around a model with a spec takes what that does."""
+    for inner in map(_read, filter(_is_label, leaves(model))):
+        if (inner.scale, inner.fixed) == (scale, False):
+            return replace(inner, channels=channels)
     margin = 2 + sum(weights.shape[0] // 2 for weights in model.weights if weights.ndim == 4)
+    # One with strides gets sides that survive being halved three times.
     strided = any(max(getattr(layer, "strides", None) or (1,)) > 1 for layer in leaves(model))
     return Spec(scale, channels, max(PLAIN_WINDOW, 8 * margin), margin, 8 if strided else 1)
 

@@ -39,12 +39,12 @@ def model_graphs(model: keras.Model, precision: str) -> dict[str, bytes]:
 def faithful_graphs(model: keras.Model) -> dict[str, bytes] | None:
     """The model's graphs in the fastest precision that converts and agrees with it, if any."""
     reference = traced(model)
-    probes = [(probe, reference(tf.constant(probe)).numpy()) for probe in _probes(spec_of(model))]
+    pairs = [(probe, reference(tf.constant(probe)).numpy()) for probe in probes(spec_of(model))]
     for precision, tolerance in TOLERANCES.items():
         try:
             graphs = model_graphs(model, precision)
             network = LiteNetwork(graphs[MAIN])
-            errors = [np.sqrt(np.mean((network(given) - wanted) ** 2)) for given, wanted in probes]
+            errors = [np.sqrt(np.mean((network(given) - wanted) ** 2)) for given, wanted in pairs]
         except Exception:  # an op can be missing from the converter, or fail only when it runs
             return None
         if all(error <= tolerance for error in errors):
@@ -52,7 +52,7 @@ def faithful_graphs(model: keras.Model) -> dict[str, bytes] | None:
     return None
 
 
-def _probes(spec: Spec) -> Iterator[np.ndarray]:
+def probes(spec: Spec) -> Iterator[np.ndarray]:
     """Clouds, which have a photo's mix of coarse and fine detail. Two shapes try the resizing."""
     rng = np.random.default_rng(0)
     for sides in ((32, 32), (24, 40)):

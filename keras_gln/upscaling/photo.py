@@ -10,6 +10,7 @@ from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
 from keras_gln.faces.heads import Head, Window
 from keras_gln.faces.resolution import measured
+from keras_gln.media.opening import MAX_PICTURE_PIXELS
 from keras_gln.media.source import Source
 from keras_gln.spec import MAX_RESULT_PIXELS
 from keras_gln.threads import in_groups, in_parallel, is_worker
@@ -21,8 +22,6 @@ from keras_gln.upscaling.result import Redrawn, Result
 from keras_gln.upscaling.upscaler import Upscaler
 
 Box = Sequence[float]  # of a face from forehead to chin: left, top, width and height, in pixels
-
-MAX_PHOTO_PIXELS = 200_000_000
 
 SURE_CROP = 36  # a picture of up to this side is about one head, wherever its face is
 TIGHT_CROP = 72  # up to this side, it is taken as one head if no face is found
@@ -54,7 +53,7 @@ class PhotoUpscaler(Upscaler):
         super().__init__(*arguments, **options)
 
     def check_size(self, width: int, height: int) -> None:
-        limit = min(MAX_PHOTO_PIXELS, MAX_RESULT_PIXELS / self.scale**2)
+        limit = min(MAX_PICTURE_PIXELS, MAX_RESULT_PIXELS / self.scale**2)
         if width * height > limit:
             raise InputError(
                 f"{width}x{height} is too large; at x{self.scale} "
@@ -140,8 +139,9 @@ def _window(head: Head, result: Result) -> Window:
 
 
 def _checked(given: Box | Face) -> Face:
-    face = given if isinstance(given, Face) else Face(np.asarray(given, float))
-    if face.box.shape != (4,) or not np.isfinite(face.box).all() or face.box[2:].min() <= 0:
+    face = given if isinstance(given, Face) else Face(np.asarray(given))
+    is_box = face.box.shape == (4,) and face.box.dtype.kind in "fiu" and np.isfinite(face.box).all()
+    if not is_box or face.box[2:].min() <= 0:
         raise InputError(
             f"a box is (left, top, width, height), with a positive size, not {face.box.tolist()}"
         )

@@ -7,9 +7,10 @@ from PIL import Image
 
 from keras_gln.faces.face import Face
 from keras_gln.faces.heads import Head, Window
-from keras_gln.media.pictures import split_alpha, to_picture
+from keras_gln.media.pictures import split_alpha
 from keras_gln.media.pixels import blend, quantise, resize
 from keras_gln.media.source import Source
+from keras_gln.media.writing import described_picture
 
 USEFUL_RESOLUTION = 24  # below this, recognition from a redrawn head is too poor to rely on
 
@@ -75,9 +76,7 @@ class Result:
     def picture(self) -> Image.Image | np.ndarray:
         if self.source.array_axes:
             return self.values.reshape(self.values.shape[: self.source.array_axes])
-        picture = to_picture(self.values)
-        picture.info.update(self.source.info.items())
-        return picture
+        return described_picture(self.values, self.source.info)
 
     def _paint_alpha(self, alpha: np.ndarray, rows: int = 256) -> None:
         """In bands, since all of it as floats would be as large as the result."""

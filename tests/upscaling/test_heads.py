@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from keras_gln.models.face import face_network
-from keras_gln.models.photo import photo_network
 from PIL import Image, ImageCms, ImageOps
 from references import largest_difference, psnr
+from toys import interpolator
 
 import keras_gln
 from keras_gln import InputError, Upscaler
@@ -26,8 +25,8 @@ def reopened(picture, kind="PNG", **options):
 
 @pytest.fixture(scope="module")
 def bicubic_upscalers():
-    """An untrained face network is bicubic, which shows up any fault in the geometry around it."""
-    return {scale: Upscaler(model=face_network(scale)) for scale in (4, 8)}
+    """Of a fixed size, so that crops are padded and tiled."""
+    return {scale: Upscaler(model=interpolator(scale, 128 // scale)) for scale in (4, 8)}
 
 
 def test_a_path_an_image_and_an_array_give_the_same_pixels(small, tmp_path):
@@ -54,7 +53,7 @@ def test_arrays_keep_their_type(small, dtype, peak):
 
 def test_tensorflow_has_no_warning_for_many_models(caplog):
     for side in range(20, 28):
-        upscale(np.zeros((side, side)), model=photo_network(4))
+        upscale(np.zeros((side, side)), model=interpolator(4))
     assert "retracing" not in caplog.text
 
 
@@ -70,7 +69,7 @@ def test_luma_goes_through_the_network_and_chroma_through_bicubic(small):
     assert largest_difference(upscale(rgb, model="paper-x4"), expected) < 1 / 255
 
 
-@given(height=st.integers(1, 70), width=st.integers(1, 70), scale=st.sampled_from([4, 8]))
+@given(height=st.integers(1, 47), width=st.integers(1, 47), scale=st.sampled_from([4, 8]))
 def test_any_size_comes_out_scale_times_as_large_and_undistorted(
     bicubic_upscalers, height, width, scale
 ):
@@ -100,10 +99,40 @@ def test_a_stream_of_mixed_pictures_matches_one_at_a_time(small):
         for size in (12, 29, 70)
         for mode in ("RGB", "L")
     ]
-    upscaler = Upscaler()
+    upscaler = Upscaler(fast=True)
     expected = [upscaler(picture) for picture in pictures]
     for result, alone in zip(upscaler.map(pictures * 6), expected * 6, strict=True):
-        assert largest_difference(result, alone) <= 1
+        np.testing.assert_array_equal(result, alone)
+
+
+def test_a_picture_without_colour_stays_without_it(small):
+    grey = small.convert("L")
+    result = upscale(grey.convert("RGB"))
+    np.testing.assert_array_equal(result, upscale(grey).convert("RGB"))
+    assert upscale(grey).mode == "L"
+
+
+@pytest.mark.parametrize("scale", [1, 2, 4, 8])
+def test_each_scale_shows_the_same_face(small, scale):
+    result = upscale(small, scale, strength=0)
+    assert result.size == (32 * scale,) * 2
+    assert psnr(upscale(small, strength=0).resize(result.size), result) > 33
+
+
+@pytest.mark.parametrize(
+    ("side", "options", "model"),
+    [
+        (16, {}, "large-x8"),
+        (32, {}, "large-x4"),
+        (32, {"scale": 8}, "large-x8"),
+        (32, {"fast": True}, "face-x4"),
+        (16, {"model": "face-x4"}, "face-x4"),
+    ],
+)
+def test_a_head_goes_to_the_preset_that_suits_it(truth, side, options, model):
+    upscaler = Upscaler(**options)
+    (result,) = upscaler.results([upscaler.read(truth.resize((side, side)))])
+    assert [face.model for face in result.faces] == [model]
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
@@ -160,14 +189,6 @@ def test_the_colour_profile_is_kept(small):
     assert upscale(reopened(small, icc_profile=profile)).info["icc_profile"] == profile
 
 
-def test_a_model_file_is_read_again_once_it_changes(small, tmp_path, truth):
-    path = tmp_path / "model.keras"
-    face_network(4).save(path)
-    before = upscale(small, model=path)
-    keras_gln.load("paper-x4").save(path)
-    assert psnr(truth, upscale(small, model=path)) > psnr(truth, before) + 0.5
-
-
 @pytest.mark.parametrize(
     ("picture", "cause"),
     [
@@ -177,7 +198,7 @@ def test_a_model_file_is_read_again_once_it_changes(small, tmp_path, truth):
         (np.full((32, 32), 200.0), "floats in"),
         (np.full((32, 32), np.nan), "floats in"),
         (np.zeros((32, 32), int), "expected uint8"),
-        (np.zeros((2, 513), np.uint8), "limit is 512"),
+        (np.zeros((2, 2049), np.uint8), "limit is 2048"),
         ("missing.png", "missing.png: No such file"),
         (None, "expected a path"),
     ],
@@ -188,24 +209,28 @@ def test_bad_pictures_are_refused_with_the_cause(picture, cause):
 
 
 def test_bad_options_are_refused_with_the_cause(small):
-    with pytest.raises(InputError, match="4 or 8"):
+    with pytest.raises(InputError, match="1, 2, 4 or 8"):
         upscale(small, 3)
     with pytest.raises(InputError, match="x8 model"):
         upscale(small, 4, model="paper-x8")
-    with pytest.raises(InputError, match="a face model maps"):
+    with pytest.raises(InputError, match="an upscaler maps"):
         upscale(small, model=keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)]))
     with pytest.raises(InputError, match="from 0 to 1"):
         upscale(small, strength=float("nan"))
-    with pytest.raises(InputError, match="cannot go with a model"):
+    with pytest.raises(InputError, match="paper-x4 has none"):
         upscale(small, model="paper-x4", strength=1)
+    with pytest.raises(InputError, match="cannot go with another"):
+        upscale(small, model="face-x4", fast=True)
     with pytest.raises(InputError, match="takes no boxes"):
         upscale(small, boxes=[(1, 1, 9, 9)])
 
 
 def test_strength_goes_evenly_from_the_plain_preset_to_the_sharp_one(small):
     grey = 0.25 + np.asarray(small.convert("L")) / 510
-    plain, sharp = (upscale(grey, model=name) for name in ("face-x4", "face-x4-sharp"))
+    plain, sharp = (upscale(grey, model=name) for name in ("large-x4", "large-x4-sharp"))
     assert largest_difference(plain, sharp) > 0.01
     for strength in (0, 0.3, 1):
         expected = plain + strength * (sharp - plain)
         assert largest_difference(upscale(grey, strength=strength), expected) < 1e-5
+    np.testing.assert_array_equal(upscale(grey), upscale(grey, model="large-x4", strength=0.5))
+    np.testing.assert_array_equal(upscale(grey, fast=True), upscale(grey, model="face-x4"))

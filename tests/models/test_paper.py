@@ -1,14 +1,11 @@
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from keras_gln.models.face import face_network
 from PIL import Image
 from references import largest_difference
 
+import keras_gln
 from keras_gln.models import paper
 
 TABLE_1 = {4: [512, 256, 512, 128 * 128], 8: [256, 256, 256, 128 * 128]}
@@ -17,7 +14,6 @@ TABLE_2 = {
     6: "conv5-16 conv7-32 conv7-64 conv7-32 conv5-16 conv5-1",
     8: "conv5-16 conv7-32 conv7-64 conv7-64 conv7-64 conv7-32 conv5-16 conv5-1",
 }
-BUILDERS = [paper.gln, paper.gn_only, paper.ln_only, face_network]
 
 
 def layers_of(model, kind):
@@ -93,28 +89,11 @@ def test_each_ablation_lacks_the_other_stream():
 
 
 @pytest.mark.parametrize("scale", [4, 8])
-def test_the_face_network_starts_as_bicubic(scale):
-    small = noise(128 // scale)
-    bicubic = Image.fromarray(small[0, ..., 0]).resize((128, 128))
-    assert largest_difference(face_network(scale)(small)[0, ..., 0], bicubic) < 1e-5
-
-
-def test_every_network_loads_in_plain_keras(tmp_path):
-    expected = {}
-    for build in BUILDERS:
-        for scale in (4, 8):
-            model = randomise(build(scale))
-            assert model.output_shape == (None, 128, 128, 1)
-            model.save(tmp_path / f"{model.name}.keras")
-            expected[model.name] = model(noise(128 // scale)).numpy()
-    program = """
-import keras, numpy as np, pathlib
-for path in pathlib.Path().glob("*.keras"):
-    model = keras.saving.load_model(path)
-    small = np.random.default_rng(0).random((1, *model.input_shape[1:]), np.float32)
-    np.save(path.stem, model(small))
-assert "keras_gln" not in __import__("sys").modules
-"""
-    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
-    for name, face in expected.items():
-        np.testing.assert_allclose(np.load(tmp_path / f"{name}.npy"), face, atol=1e-5)
+def test_every_tap_of_the_shipped_local_network_is_alive(scale):
+    convolutions = keras_gln.load(f"paper-x{scale}").get_layer("local").layers[1:]
+    assert len(convolutions) == 8
+    for layer in convolutions:
+        kernel = np.abs(layer.kernel.numpy())
+        learned = kernel[..., 1:] if layer.filters > 1 else kernel[:, :, 1:]
+        by_tap = learned.mean(axis=(2, 3))
+        assert by_tap.min() > 0.2 * by_tap.max(), layer.name

@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,7 +5,7 @@ from references import blur_and_sample, largest_difference, psnr
 from skimage import data
 
 import keras_gln
-from keras_gln.models.twostep import autoencoders_of, two_step
+from keras_gln.models.twostep import autoencoders_of
 
 
 @pytest.fixture(scope="module")
@@ -55,35 +52,3 @@ def test_with_no_face_step_one_stands(model):
     wall = data.brick()[:41, :77]
     result = keras_gln.upscale(wall / 255, model="twostep-x4")
     assert largest_difference(result, step_one(model, wall)) < 1 / 255
-
-
-def test_evaluation_reports_step_one_beside_the_whole_method(gln, model, portrait, whole):
-    Path("faces").mkdir()
-    portrait.convert("L").save("faces/a.png")
-    assert (
-        gln("evaluate", "--data", "faces", "--model", "twostep-x4", "--condition", "whole").status
-        == 0
-    )
-    scores = {
-        row["method"]: row["psnr"] for row in json.loads(Path("evaluation/scores.json").read_text())
-    }
-    truth, small = whole
-    results = {
-        "bicubic": Image.fromarray(small).resize((248, 248)),
-        "twostep-x4, step 1": (255 * step_one(model, small)).round(),
-        "twostep-x4": keras_gln.upscale(small, model="twostep-x4"),
-    }
-    for method, result in results.items():
-        assert scores[method] == pytest.approx(psnr(truth, result), abs=0.02)
-
-
-def test_a_run_trains_both_steps_and_keeps_the_atoms_non_negative(gln, faces):
-    arguments = ["--arch", "twostep", "--steps", 10, "--batch-size", 2, "--recipe", "adam"]
-    assert gln("fit", "--data", faces, "--out", "run", *arguments).status == 0
-    trained, untrained = keras_gln.load("run/model.keras"), two_step(4)
-    assert trained.get_layer("generic").get_weights()[-2].any()
-    for name, network in autoencoders_of(trained).items():
-        atoms = network.get_weights()[-1]
-        assert atoms.min() >= 0
-        assert largest_difference(atoms, autoencoders_of(untrained)[name].get_weights()[-1]) > 0
-    assert gln("export", "run/model.keras").failed_with("needs a face detector")

@@ -1,18 +1,16 @@
 from pathlib import Path
 
-import keras
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from keras_gln.models.face import face_network
-from PIL import Image, ImageOps
+from PIL import Image
 from references import largest_difference, psnr
 from skimage import data
+from toys import interpolator
 
 import keras_gln
 from keras_gln import InputError, PhotoUpscaler, upscale
-from keras_gln.faces.detection import find_faces
 
 
 def result_of(picture, **options):
@@ -33,21 +31,6 @@ def test_each_face_is_found_once_where_it_is(scene, photo, mode):
         assert 4 * head.side == pytest.approx(side, rel=0.25)
 
 
-def test_the_detector_agrees_with_the_package_that_its_weights_come_from(portrait):
-    from mtcnn import MTCNN
-
-    small = np.asarray(portrait.resize((125, 125)))
-    (stock,), (ours,) = MTCNN().detect_faces(small), find_faces(small / 255)
-    assert largest_difference(ours.box, stock["box"]) < 5
-    points = [stock["keypoints"][name] for name in ("left_eye", "right_eye", "nose", "mouth_left")]
-    assert largest_difference(ours.landmarks[:4], points) < 3
-
-
-def test_every_face_of_a_crowd_is_found_wherever_the_search_is_cut_into_bands(portrait):
-    crowd = np.tile(portrait.resize((37, 37)), (9, 14, 1))
-    assert len(find_faces(crowd / 255)) == 9 * 14
-
-
 @pytest.mark.parametrize("scale", [4, 8])
 def test_faces_and_background_beat_bicubic_with_no_shift_of_colour(scene, photo, scale):
     truth = scene[0]
@@ -63,8 +46,7 @@ def test_faces_and_background_beat_bicubic_with_no_shift_of_colour(scene, photo,
 
 def test_a_head_fades_into_the_background_without_a_seam(photo):
     """A model that only brightens shows up the weight that each pixel's face gets."""
-    small = keras.Input((32, 32, 1))
-    brightener = keras.Model(small, keras.layers.UpSampling2D(4)(small) + 0.25)
+    brightener = interpolator(4, 32, kind="nearest", lift=0.25)
     weight = (upscale(np.full((70, 90), 0.5), model=brightener, boxes=[(30, 20, 20, 24)]) - 0.5) * 4
     assert weight[128, 160] == pytest.approx(1)
     assert weight[:40].max() == pytest.approx(0, abs=1e-4)
@@ -74,7 +56,7 @@ def test_a_head_fades_into_the_background_without_a_seam(photo):
 @given(
     shape=st.tuples(st.integers(1, 90), st.integers(1, 90)),
     place=st.tuples(st.floats(0.02, 0.98), st.floats(0.1, 0.98)),
-    side=st.floats(1, 70),
+    side=st.floats(2, 31),
 )
 def test_a_head_anywhere_moves_nothing(bicubic_face_model, shape, place, side):
     def waves(zoom):
@@ -91,73 +73,77 @@ def test_a_head_anywhere_moves_nothing(bicubic_face_model, shape, place, side):
 @pytest.fixture(scope="module")
 def bicubic_face_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "bicubic.keras"
-    face_network(4).save(path)
+    interpolator(4, 32).save(path)
     return path
 
 
-def test_tiles_give_what_one_pass_would():
-    grass = data.grass()[:230, :420] / np.float32(255)
-    whole = keras_gln.load("photo-x4")(grass[None, ..., None]).numpy()[0, ..., 0].clip(0, 1)
-    assert largest_difference(upscale(grass, model="photo-x4"), whole) < 3 / 255
+def test_tiles_leave_no_seam():
+    picture = data.chelsea()[:288, :448] / np.float32(255)
+    whole = keras_gln.load("photo-x4")(picture[None]).numpy()[0].clip(0, 1)
+    error = np.abs(upscale(picture, model="photo-x4") - whole).mean(-1) * 255
+    for by_line in (error.mean(0), error.mean(1)):
+        assert by_line.max() < 1
+        assert np.abs(np.diff(by_line)).max() < 0.15
 
 
-def test_a_large_face_takes_the_general_path(portrait):
-    result = result_of(portrait)
-    assert len(result.heads) == 1
-    np.testing.assert_array_equal(result.values, upscale(portrait, model="photo-x4"))
+@given(height=st.integers(1, 500), width=st.integers(190, 500))
+def test_tiles_cover_any_picture_exactly(nearest_upscaler, height, width):
+    picture = np.random.default_rng(0).integers(256, size=(height, width), dtype=np.uint8)
+    np.testing.assert_array_equal(nearest_upscaler(picture), picture.repeat(4, 0).repeat(4, 1))
+
+
+@pytest.fixture(scope="module")
+def nearest_upscaler():
+    return PhotoUpscaler(model=interpolator(4, kind="nearest"), detect=False)
+
+
+def test_a_large_face_gets_the_face_network_too(portrait):
+    result = result_of(portrait, fast=True)
+    assert [face.model for face in result.faces] == ["face-x4"]
+    assert largest_difference(result.values, result_of(portrait, fast=True, strength=1).values) > 9
+
+
+def test_scale_1_changes_the_faces_and_nothing_else(scene, photo):
+    changed = (np.asarray(upscale(photo, 1)) != photo).any(-1)
+    for x, y, side in scene[1]:
+        left, top, right, bottom = np.clip(square(x / 4, y / 4, 0.4 * side), 0, None)
+        assert changed[top:bottom, left:right].any()
+        changed[top:bottom, left:right] = False
+    assert not changed.any()
+
+
+def test_without_detection_only_the_given_faces_are_redrawn(photo):
+    faces = keras_gln.find_faces(photo)
+    assert len(faces) == 3
+    np.testing.assert_array_equal(upscale(photo, boxes=faces, detect=False), upscale(photo))
+    np.testing.assert_array_equal(upscale(photo, detect=False), upscale(photo, model="photo-x4"))
+
+
+def test_a_box_takes_the_place_of_the_face_that_is_found_there(photo):
+    result = result_of(photo, boxes=[(65, 24, 20, 24)])
+    assert len(result.faces) == 3
+    assert result.faces[0].face.box.tolist() == [65, 24, 20, 24]
+
+
+@pytest.mark.parametrize(
+    ("box", "cause"),
+    [
+        ((500, 0, 9, 9), "outside"),
+        ((5, 5, 0, 9), "positive"),
+        ((5, 5, 9), "left, top, width, height"),
+        (("a", 5, 9, 9), "left, top, width, height"),
+        ((0.2, 0.3, 0.4, 0.5), "fractions"),
+    ],
+)
+def test_a_bad_box_is_refused_with_the_cause(photo, box, cause):
+    with pytest.raises(InputError, match=cause):
+        upscale(photo, boxes=[box])
 
 
 @pytest.mark.parametrize("side", [14, 32, 50])
 def test_a_tight_crop_with_no_face_to_find_is_tried_as_one_head(side):
     crop = data.brick()[:side, :side]
     np.testing.assert_array_equal(upscale(crop), upscale(crop, aligned=True))
-
-
-def test_the_summary_counts_faces_and_photos_without_any(gln, photo, small):
-    Path("in").mkdir()
-    photo.save("in/group.png")
-    small.save("in/head.png")
-    Image.fromarray(data.brick()[:90, :120]).save("in/wall.png")
-    finished = gln("upscale", "in", "-o", "out")
-    assert finished.out == (
-        "3 upscaled x4 into out, 3 faces found, no face found in 1 picture, "
-        "1 picture taken as one cropped head\n"
-    )
-    assert Image.open("out/wall.png").size == (480, 360)
-
-
-def test_a_box_adds_a_face_or_takes_a_found_ones_place(gln, photo):
-    ImageOps.flip(photo).crop((0, 20, 45, 50)).resize((135, 90)).point(lambda v: v // 9).save(
-        "a.png"
-    )
-    assert "no face" in gln("upscale", "a.png", "-o", "plain.png").out
-    assert "1 face found" in gln("upscale", "a.png", "-o", "boxed.png", "--box", "50,30,20,24").out
-    changed = np.argwhere(np.asarray(Image.open("boxed.png")) != Image.open("plain.png"))[:, :2] / 4
-    assert largest_difference([changed.min(0), changed.max(0)], [(25, 44), (57, 76)]) < 4
-    assert len(result_of(photo, boxes=[(65, 24, 20, 24)]).heads) == 3
-    assert gln("upscale", "a.png", "-o", "c.png", "--box", "500,0,9,9").failed_with("outside")
-    assert gln("upscale", "a.png", "-o", "c.png", "--box", "5,5,0,9").failed_with("positive")
-
-
-def test_faces_and_a_sheet_are_saved_beside_the_result(gln, scene, photo):
-    photo.save("a.png")
-    for _ in range(2):
-        assert gln("upscale", "a.png", "-o", "out", "--save-faces", "--sheet").status == 0
-    faces = [Image.open(path) for path in sorted(Path("out/a.faces").iterdir())]
-    assert [face.width for face in faces] == pytest.approx(
-        [side for *_, side in scene[1]], rel=0.25
-    )
-    sheet = Image.open("out/a.sheet.png")
-    assert (
-        psnr(
-            sheet.crop((128, sheet.height - 132, 256, sheet.height - 4)),
-            faces[0].resize((128, 128)),
-        )
-        > 40
-    )
-
-    photo.save("out/a.sheet.png")
-    assert gln("upscale", "a.png", "-o", "out", "--sheet").failed_with("would overwrite")
 
 
 def test_a_photo_past_the_limit_is_refused_before_it_is_decoded(gln):

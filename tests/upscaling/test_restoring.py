@@ -1,0 +1,140 @@
+"""Faces that cover more pixels than they have: soft, once enlarged, turned, or in a clip."""
+
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageFilter
+from PIL.Image import Resampling
+from references import psnr
+from skimage import data
+
+from keras_gln import PhotoUpscaler, Upscaler, find_faces, upscale
+
+KERNELS = [Resampling.NEAREST, Resampling.BILINEAR, Resampling.BICUBIC]
+
+
+@pytest.fixture(scope="module")
+def sharp():
+    """A head of 176 pixels that has them all."""
+    return Image.fromarray(data.astronaut()[24:200, 137:313])
+
+
+def compressed(picture, quality):
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=quality)
+    return Image.open(file)
+
+
+def once_enlarged(picture, side, kernel):
+    return compressed(picture.resize((side, side)), 92).resize(picture.size, kernel)
+
+
+def restored(picture, **options):
+    return upscale(picture, 1, strength=0, **options)
+
+
+def resolution_of(head):
+    upscaler = Upscaler(1, fast=True)
+    (result,) = upscaler.results([upscaler.read(head)])
+    return result.faces[0].face.resolution
+
+
+@given(side=st.integers(16, 56), kernel=st.sampled_from(KERNELS), cut=st.integers(0, 9))
+def test_the_size_that_a_head_was_enlarged_from_is_found(sharp, side, kernel, cut):
+    head = once_enlarged(sharp, side, kernel).crop((cut, cut // 2, 176, 176 - cut + cut // 2))
+    assert resolution_of(head) == pytest.approx(side * head.width / 176, rel=0.03)
+
+
+@pytest.mark.parametrize("kernel", [Resampling.NEAREST, Resampling.BICUBIC])
+def test_it_is_found_through_later_compression(sharp, kernel):
+    head = compressed(once_enlarged(sharp, 35, kernel), 80)
+    assert resolution_of(head) == pytest.approx(35, rel=0.03)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_a_once_enlarged_head_comes_out_like_its_original(sharp, kernel):
+    original = sharp.resize((44, 44))
+    result = restored(original.resize(sharp.size, kernel), aligned=True)
+    assert psnr(upscale(original, aligned=True, strength=0), result) > 36
+
+
+@pytest.mark.parametrize("grain", [0, 4])
+def test_a_soft_head_is_sharpened(sharp, grain):
+    noise = np.random.default_rng(0).normal(0, grain, (176, 176, 1))
+    soft = (sharp.filter(ImageFilter.GaussianBlur(2.2)) + noise).clip(0, 255).astype(np.uint8)
+    assert psnr(sharp, restored(soft)) > psnr(sharp, soft) + 1.5
+
+
+@pytest.mark.parametrize("quality", [100, 50, 15])
+@pytest.mark.parametrize("aligned", [False, True])
+def test_a_sharp_head_is_left_alone_whatever_jpeg_did(sharp, quality, aligned):
+    head = compressed(sharp, quality)
+    np.testing.assert_array_equal(restored(head, aligned=aligned), head)
+
+
+@pytest.mark.parametrize("kernel", [Resampling.NEAREST, Resampling.BICUBIC])
+def test_a_coarse_face_in_a_sharp_photo_gains_and_its_surroundings_lose_nothing(sharp, kernel):
+    ground, coarse = data.coffee()[:330, :360], once_enlarged(sharp, 37, kernel)
+    photo, place = ground.copy(), np.s_[71:247, 90:266]
+    photo[place] = coarse
+    (face,) = find_faces(photo)
+    assert face.resolution == pytest.approx(37 * 1.5 * np.sqrt(face.box[2:].prod()) / 176, rel=0.03)
+    result = restored(photo)
+    assert psnr(sharp, result[place]) > psnr(sharp, coarse) + 1.5
+    result[place] = ground[place]
+    assert psnr(ground, result) > 42
+
+
+def test_a_sharp_caption_on_a_soft_head_stays_sharp(sharp):
+    soft = np.array(sharp.filter(ImageFilter.GaussianBlur(2.5)))
+    soft[-20:] = data.page()[20:40, :176, None]
+    result = restored(soft, aligned=True)
+    assert psnr(soft[-16:], result[-16:]) > 35
+    assert (
+        psnr(np.asarray(sharp)[:-30], result[:-30]) > psnr(np.asarray(sharp)[:-30], soft[:-30]) + 1
+    )
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_face_comes_out_as_well_as_an_upright_one(portrait, turns):
+    truth, small = (np.asarray(portrait.resize((side, side))) for side in (240, 60))
+    upright = upscale(small, strength=0)
+    turned = np.rot90(upscale(np.rot90(small, turns), strength=0), -turns)
+    face = np.s_[60:180, 60:180]
+    assert psnr(truth[face], turned[face]) > psnr(truth[face], upright[face]) - 0.2
+
+
+def clip_of(frames, **options):
+    upscaler = PhotoUpscaler(**options)
+    return list(upscaler.clip(map(upscaler.read, frames)))
+
+
+@pytest.mark.parametrize("noise", [1, 3, 8])
+def test_fresh_noise_flickers_no_more_than_through_bicubic(portrait, noise):
+    still, rng = np.asarray(portrait.resize((80, 80))), np.random.default_rng(0)
+    noisy = (still + rng.normal(0, noise, (6, *still.shape))).round().clip(0, 255).astype(np.uint8)
+    ours = [result.values for result in clip_of(noisy)]
+    bicubic = [Image.fromarray(frame).resize((320, 320)) for frame in noisy]
+
+    def flicker(frames):
+        return np.abs(np.diff(np.array(frames, float)[:, 80:240, 80:240], axis=0)).mean()
+
+    assert flicker(ours) < 1.05 * flicker(bicubic)
+
+
+def test_steadying_leaves_no_trail_behind_what_moves(portrait):
+    truths = [portrait.crop((shift, 0, shift + 240, 240)).resize((320, 320)) for shift in range(5)]
+    frames = [truth.resize((80, 80)) for truth in truths]
+    in_clip, alone = clip_of(frames, strength=0)[-1].values, upscale(frames[-1], fast=True)
+    assert psnr(truths[-1], in_clip) > psnr(truths[-1], alone) - 0.2
+
+
+def test_a_faces_resolution_holds_along_its_track_until_it_really_changes(sharp):
+    coarse, finer = (once_enlarged(sharp, side, Resampling.NEAREST) for side in (25, 50))
+    frames = [coarse, coarse, finer, coarse, *[finer] * 9]
+    periods = [result.heads[0].grid.period for result in clip_of(frames, scale=1, strength=0)]
+    assert len(set(periods[:10])) == 1
+    assert (periods[0], periods[-1]) == pytest.approx((176 / 25, 176 / 50), rel=0.03)
