@@ -46,7 +46,7 @@ def test_imports_point_one_way(package):
 
 
 def test_no_modules_import_each_other():
-    graphlib.TopologicalSorter(IMPORTS).prepare()
+    graphlib.TopologicalSorter({name: used - {name} for name, used in IMPORTS.items()}).prepare()
 
 
 @pytest.mark.parametrize("package", ["media", "faces", "upscaling", "demo"])

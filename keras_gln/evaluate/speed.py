@@ -1,40 +1,30 @@
 """Times models beside the baseline: GLN8 as published, float32, in a `tf.function`, batch 16."""
 
-import os
 import statistics
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing import get_context
 
 import numpy as np
-import tensorflow as tf
 
-from keras_gln.evaluate.processes import peak_mb
-from keras_gln.models.paper import gln
-from keras_gln.presets.loading import load, model_scale
-from keras_gln.runtime.engine import BATCH_SIZE, LocalEngine
-from keras_gln.spec import input_size
-from keras_gln.startup import import_tensorflow_quietly
+from keras_gln.media.pixels import from_levels
+from keras_gln.runtime.engine import BATCH_SIZE
+from keras_gln.spec import FACE_SIZE
+from keras_gln.upscaling.choice import local_engine
+from keras_gln.upscaling.upscaler import Upscaler
 
 ROUNDS = 5
+MOST_FACES = 1024  # in one timed call
 
 
 @dataclass(frozen=True)
 class Speed:
-    model: str
-    precision: str
+    what: str
     faces_per_second: float
     times_baseline: float
-    latency_ms: float  # for one face
-    peak_mb: float  # of a new process that loads the model and upscales one batch
-
-
-def noise(faces: int, scale: int, channels: int = 1) -> np.ndarray:
-    size = input_size(scale)
-    return np.random.default_rng(0).random((faces, size, size, channels), np.float32)
+    latency_ms: float | None = None  # for one face
 
 
 def time_in_turn(calls: Mapping[str, Callable[[], object]], seconds: float) -> dict[str, float]:
@@ -52,47 +42,30 @@ def time_in_turn(calls: Mapping[str, Callable[[], object]], seconds: float) -> d
 
 
 def measure(name: str, seconds: float) -> list[Speed]:
-    """The baseline, then the model in float32 and, if `upscale` would pick it, in bfloat16."""
-    model = load(name)
-    scale = model_scale(model)
-    baseline = gln(scale)
-    engines = {"float32": LocalEngine(model, bfloat16=False)}
-    if (default := LocalEngine(model)).bfloat16:
-        engines["bfloat16"] = default
+    """The baseline, the bare network, and `Upscaler.map` from uint8 colour heads to the same."""
+    import tensorflow as tf
 
-    def timed(baseline: Callable[[np.ndarray], object], faces: int) -> dict[str, float]:
-        runners: dict[str, Callable[..., object]] = {"baseline": baseline, **engines}
-        calls = {key: partial(run, noise(faces, scale)) for key, run in runners.items()}
-        return time_in_turn(calls, seconds)
+    from keras_gln.models.paper import gln
 
-    batch = timed(tf.function(baseline), BATCH_SIZE)
-    one = timed(LocalEngine(baseline, bfloat16=False), 1)  # oneDNN may crawl on its variables
-    return [
-        Speed(
-            model=f"GLN8 x{scale} (baseline)" if key == "baseline" else name,
-            precision="float32" if key == "baseline" else key,
-            faces_per_second=BATCH_SIZE / batch[key],
-            times_baseline=batch["baseline"] / batch[key],
-            latency_ms=1000 * one[key],
-            peak_mb=_peak_mb(f"paper-x{scale}" if key == "baseline" else name, key == "bfloat16"),
-        )
-        for key in batch
+    engine, upscaler = local_engine(name), Upscaler(model=name)
+    side = engine.spec.legal(FACE_SIZE // engine.spec.scale)
+    heads = np.random.default_rng(0).integers(256, size=(MOST_FACES, side, side, 3), dtype=np.uint8)
+    floats = from_levels(heads[..., : engine.spec.channels])
+    runners: dict[str, Callable[[int], object]] = {
+        f"{name}, bare": lambda faces: engine(floats[:faces]),
+        f"{name}, Upscaler.map": lambda faces: deque(upscaler.map(heads[:faces]), maxlen=0),
+    }
+    one = time_in_turn({what: partial(run, 1) for what, run in runners.items()}, seconds / 4)
+
+    faces = int(np.clip(seconds / ROUNDS / min(one.values()), BATCH_SIZE, MOST_FACES))
+    network, baseline = gln(engine.spec.scale), f"GLN8 x{engine.spec.scale} (baseline)"
+    calls = {what: partial(run, faces) for what, run in runners.items()}
+    calls[baseline] = partial(
+        tf.function(network), tf.random.uniform((BATCH_SIZE, *network.input_shape[1:]))
+    )
+    many = time_in_turn(calls, seconds)
+    baseline_rate = BATCH_SIZE / many[baseline]
+    return [Speed(baseline, baseline_rate, 1)] + [
+        Speed(what, faces / many[what], faces / many[what] / baseline_rate, 1000 * one[what])
+        for what in runners
     ]
-
-
-def new_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, get_context("spawn"), initializer=import_tensorflow_quietly)
-
-
-def _peak_mb(name: str, bfloat16: bool) -> float:
-    with new_process() as process:
-        pid = process.submit(os.getpid).result()
-        work = process.submit(_run_one_batch, name, bfloat16)
-        peak = peak_mb(pid, work.done)
-        work.result()
-        return peak
-
-
-def _run_one_batch(name: str, bfloat16: bool) -> None:
-    engine = LocalEngine(load(name), bfloat16)
-    engine(noise(BATCH_SIZE, engine.scale))

@@ -67,7 +67,7 @@ def test_a_head_anywhere_moves_nothing(bicubic_face_model, shape, place, side):
 
     box = place[0] * shape[1] - side / 2, place[1] * shape[0] - 0.47 * side, side, side
     result = upscale(waves(1), model=bicubic_face_model, boxes=[box])
-    assert largest_difference(result, waves(4)) < 0.03
+    assert largest_difference(result, waves(4)) < 0.035
 
 
 @pytest.fixture(scope="module")

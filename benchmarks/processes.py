@@ -28,8 +28,8 @@ def peak_mb(pid: int, is_done: Callable[[], object]) -> float:
     return peak / 1e6
 
 
-def run_python(arguments: Sequence[object], folder: Path, status: int = 0) -> Cost:
-    """Run Python to its end, which must be with this exit `status`."""
+def run_python(arguments: Sequence[object], folder: Path) -> Cost:
+    """Run Python to its end, which must be a success."""
     command = [sys.executable, *map(str, arguments)]
     start = time.perf_counter()
     with (
@@ -37,7 +37,7 @@ def run_python(arguments: Sequence[object], folder: Path, status: int = 0) -> Co
         subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
     ):
         peak = peak_mb(process.pid, lambda: process.poll() is not None)
-        if process.wait() != status:
+        if process.wait():
             log.seek(0)
             raise ChildProcessError(f"{' '.join(command)}: {log.read().decode().strip()[-300:]}")
     return Cost(time.perf_counter() - start, peak)

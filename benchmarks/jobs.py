@@ -1,0 +1,178 @@
+"""Times whole jobs through each interface, beside a floor that they cannot go under.
+
+python benchmarks/jobs.py [start] [face] [folder] [photo] [crowd] [clip]
+"""
+
+import statistics
+import sys
+import tempfile
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import av
+import numpy as np
+import workloads
+from PIL import Image
+from processes import Cost, run_python
+
+from keras_gln.cli.terminal import print_table
+from keras_gln.evaluate.speed import time_in_turn
+from keras_gln.faces.detection import find_faces
+from keras_gln.media.writing import write_picture
+from keras_gln.runtime.litert import LiteEngine
+from keras_gln.threads import in_parallel
+from keras_gln.upscaling.photo import PhotoUpscaler
+from keras_gln.upscaling.public import upscale
+
+IMPORT, NETWORKS, PARTS = "import tensorflow", "networks", "networks, detector, encoder"
+START_UP_ROUNDS = 5
+
+
+@dataclass(frozen=True)
+class Timing:
+    job: str
+    interface: str
+    cost: Cost
+    floor: str
+    floor_seconds: float
+
+    def row(self) -> dict[str, str]:
+        return {
+            "job": self.job,
+            "interface": self.interface,
+            "seconds": f"{self.cost.seconds:.3g}",
+            "floor": self.floor,
+            "times the floor": f"{self.cost.seconds / self.floor_seconds:.2f}",
+            "peak, MB": f"{self.cost.peak_mb:.0f}" if self.cost.peak_mb else "",
+        }
+
+
+def start(folder: Path) -> Iterator[Timing]:
+    save(workloads.heads(1), folder / "face")
+    save([workloads.scene(320, 240)], folder / "photo", ".jpg")
+    commands = {
+        "help": partial(gln, folder, "--help"),
+        "one face": partial(gln, folder, "upscale", "face", "-o", "out", "--overwrite"),
+        "320x240 photo": partial(gln, folder, "upscale", "photo", "-o", "out", "--overwrite"),
+        IMPORT: partial(run_python, ["-c", IMPORT], folder),
+    }
+    rounds = [[run() for run in commands.values()] for _ in range(START_UP_ROUNDS)]
+    *costs, floor = map(statistics.median_low, zip(*rounds, strict=True))
+    for job, cost in zip(commands, costs, strict=False):
+        yield Timing(job, "CLI", cost, IMPORT, floor.seconds)
+
+
+def face(folder: Path) -> Iterator[Timing]:
+    (head,) = workloads.heads(1)
+    for fast in (False, True):
+        job = partial(upscale, head, fast=fast)
+        seconds = time_in_turn({"job": job, NETWORKS: networks_of(job)}, 1)
+        name = "one face, warm" + ", fast" * fast
+        yield Timing(name, "Python", Cost(seconds["job"]), NETWORKS, seconds[NETWORKS])
+
+
+def many_faces(folder: Path) -> Iterator[Timing]:
+    for count in (1000, 10_000):
+        save(workloads.heads(count), folder / str(count))
+        for fast in (False, True):
+            upscaler = PhotoUpscaler(fast=fast)
+            networks = networks_of(lambda: list(upscaler.map(workloads.heads(1000))))  # noqa: B023
+            floor = seconds_of(networks) * count / 1000
+            options = ["--aligned", *["--fast"] * fast]
+            cost = gln(folder, "upscale", count, "-o", f"{count}-{fast}", *options)
+            yield Timing(f"{count:,} faces" + ", fast" * fast, "CLI", cost, NETWORKS, floor)
+
+
+def photo(folder: Path) -> Iterator[Timing]:
+    for width, height in ((2000, 1500), (4000, 3000)):
+        yield photo_timing(
+            f"{width}x{height} photo to JPEG", workloads.scene(width, height), folder
+        )
+
+
+def crowd(folder: Path) -> Iterator[Timing]:
+    for faces in (100, 1000):
+        yield photo_timing(f"crowd of {faces:,}", workloads.crowd(faces), folder)
+
+
+def clip(folder: Path) -> Iterator[Timing]:
+    for count in (25, 250):
+        frames = list(workloads.pan(count))
+        workloads.write_clip(folder / "clip.mp4", frames)
+        cost = gln(folder, "upscale", "clip.mp4", "-o", "big.mp4", "--overwrite")
+        yield Timing(f"{count} frames of 320x240", "CLI", cost, PARTS, clip_floor(frames, folder))
+
+
+def photo_timing(job: str, picture: Image.Image, folder: Path) -> Timing:
+    picture.save(folder / "photo.jpg", quality=95)
+    cost = gln(folder, "upscale", "photo.jpg", "-o", "big.jpg", "--overwrite")
+    levels, results = np.asarray(Image.open(folder / "photo.jpg")), []
+    networks = networks_of(lambda: results.append(np.asarray(upscale(levels))))
+    encoder = partial(write_picture, results[0], folder / "floor.jpg")
+    floor = sum(map(seconds_of, [networks, partial(find_faces, levels), encoder]))
+    return Timing(job, "CLI", cost, PARTS, floor)
+
+
+def clip_floor(frames: list[np.ndarray], folder: Path) -> float:
+    upscaler, large = PhotoUpscaler(), []
+
+    def keep_as_video_frames() -> None:
+        for result in upscaler.clip(map(upscaler.read, frames)):
+            large.append(av.VideoFrame.from_ndarray(result.values).reformat(format="yuv420p"))
+
+    parts = [
+        networks_of(keep_as_video_frames),
+        lambda: deque(in_parallel(find_faces, frames), maxlen=0),
+        partial(workloads.encode, folder / "floor.mp4", large),
+    ]
+    return sum(map(seconds_of, parts))
+
+
+def networks_of(job: Callable[[], object]) -> Callable[[], object]:
+    """Runs the job, and returns what makes its calls of the networks again, on every core."""
+    calls, run = [], LiteEngine.__call__
+
+    def note(engine: LiteEngine, small: np.ndarray) -> np.ndarray:
+        calls.append((engine, small))
+        return run(engine, small)
+
+    with patch.object(LiteEngine, "__call__", note):
+        job()
+    return lambda: deque(in_parallel(lambda call: run(*call), calls), maxlen=0)
+
+
+def gln(folder: Path, *arguments: object) -> Cost:
+    return run_python(["-m", "keras_gln", *arguments], folder)
+
+
+def save(pictures: Iterable[Image.Image], folder: Path, suffix: str = ".png") -> None:
+    folder.mkdir()
+    for number, picture in enumerate(pictures):
+        picture.save(folder / f"{folder.name}-{number}{suffix}")
+
+
+def seconds_of(call: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+JOBS = {
+    "start": start,
+    "face": face,
+    "folder": many_faces,
+    "photo": photo,
+    "crowd": crowd,
+    "clip": clip,
+}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = (JOBS[name] for name in sys.argv[1:] or JOBS)
+        print_table(timing.row() for job in jobs for timing in job(Path(scratch)))

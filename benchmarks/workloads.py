@@ -1,0 +1,70 @@
+"""Inputs of any size for timing, cut from scikit-image's public-domain photographs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import cycle, islice
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image
+from skimage import data
+
+from keras_gln.media.pixels import BICUBIC
+from keras_gln.media.video.writing import H264_OPTIONS
+
+CLIP_RATE = 25
+CROWD_TILE = 44  # holds a head of 28 pixels
+
+
+def heads(count: int) -> Iterator[Image.Image]:
+    cut = [each.resize((32, 32), BICUBIC, (45, 45, 205, 205)) for each in _tilted_portraits()]
+    return islice(cycle(cut), count)
+
+
+def crowd(faces: int) -> Image.Image:
+    columns = math.isqrt(faces - 1) + 1
+    photo = Image.new("RGB", (CROWD_TILE * columns, CROWD_TILE * math.ceil(faces / columns)))
+    for number, portrait in enumerate(islice(cycle(_tilted_portraits()), faces)):
+        top, left = (CROWD_TILE * place for place in divmod(number, columns))
+        photo.paste(portrait.resize((CROWD_TILE, CROWD_TILE)), (left, top))
+    return photo
+
+
+def scene(width: int, height: int) -> Image.Image:
+    """Crisp all over, with a face of 40 pixels in each megapixel or so."""
+    parts = [data.coffee(), data.rocket(), data.chelsea(), data.coffee()[::-1]]
+    block = Image.new("RGB", (1000, 1000))
+    for number, part in enumerate(parts):
+        block.paste(Image.fromarray(part).resize((500, 500)), (number % 2 * 500, number // 2 * 500))
+    block.paste(_tilted_portraits()[0].resize((62, 62)), (100, 80))
+    repeats = (height // 1000 + 1, width // 1000 + 1, 1)
+    return Image.fromarray(np.tile(np.asarray(block), repeats)[:height, :width])
+
+
+def pan(frames: int) -> Iterator[np.ndarray]:
+    """Slowly to and fro across a scene, at 320x240."""
+    wide = np.asarray(scene(400, 240))
+    for number in range(frames):
+        left = abs(number % 160 - 80)
+        yield wide[:, left : left + 320].copy()
+
+
+def write_clip(path: Path, frames: Sequence[np.ndarray]) -> None:
+    encode(path, [av.VideoFrame.from_ndarray(frame) for frame in frames])
+
+
+def encode(path: Path, frames: Sequence[av.VideoFrame]) -> None:
+    """With the product's settings."""
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream("libx264", CLIP_RATE, H264_OPTIONS)
+        stream.width, stream.height = frames[0].width, frames[0].height
+        for frame in (*frames, None):
+            video.mux(stream.encode(frame))
+
+
+@cache
+def _tilted_portraits() -> list[Image.Image]:
+    portrait = Image.fromarray(data.astronaut()).resize((250, 250), box=(95, 0, 355, 260))
+    return [portrait.rotate(degrees, BICUBIC) for degrees in (0, -9, -6, -3, 3, 6, 9)]
