@@ -1,43 +1,29 @@
-"""The `gln` command. Each module is one subcommand, and imports TensorFlow only once it runs."""
+"""The `gln` command. Each subcommand is a module, which does its slow imports only once it runs."""
 
 import argparse
 import logging
 import os
+import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
-from keras_gln.cli import ablate, bench, demo, evaluate, export, fit, models, serve, upscale
+from keras_gln import __version__
 from keras_gln.cli.terminal import ReportHandler, report
 from keras_gln.errors import InputError, ServerError
 
-COMMANDS = {
-    "upscale": upscale,
-    "demo": demo,
-    "models": models,
-    "evaluate": evaluate,
-    "fit": fit,
-    "ablate": ablate,
-    "export": export,
-    "serve": serve,
-    "bench": bench,
-}
+COMMANDS = ("upscale", "demo", "models", "evaluate", "fit", "ablate", "export", "serve", "bench")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser("gln", description="Turn tiny faces into 128-pixel ones.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, command in COMMANDS.items():
-        command.add_arguments(
-            commands.add_parser(name, help=command.__doc__, description=command.__doc__)
-        )
-    arguments = parser.parse_args(argv)
-
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.getLogger("keras_gln").handlers = [ReportHandler()]
     logging.getLogger("keras_gln").propagate = False
     warnings.filterwarnings("ignore", module="PIL")  # a file that fails gets one line from us
     try:
-        return COMMANDS[arguments.command].run(arguments)
+        return import_module(f"{__name__}.{arguments.command}").run(arguments)
     except (InputError, ServerError, OSError) as error:
         report(error)
         return 1
@@ -45,3 +31,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         if interruption.args:
             report(interruption)
         return 130
+
+
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("gln", description="Upscale photos, and restore their faces.")
+    parser.add_argument("--version", action="version", version=f"gln {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    # Only the overview needs them all.
+    for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:
+        command = import_module(f"{__name__}.{name}")
+        command.add_arguments(
+            commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        )
+    return parser.parse_args(argv)

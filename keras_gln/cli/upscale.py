@@ -1,34 +1,44 @@
 """Upscale photos, cropped heads and videos, from files or folders."""
 
 import argparse
-from collections import Counter
-from collections.abc import Callable
+import os
+import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from keras_gln.cli.options import add_scale, positive
-from keras_gln.cli.terminal import counted, progress_bar, report
+from keras_gln.cli.options import positive
+from keras_gln.cli.streams import STANDARD, Streams, is_stream
+from keras_gln.cli.summary import Summary
+from keras_gln.cli.terminal import LateProgress, printable, report
 from keras_gln.errors import InputError
+from keras_gln.spec import OUTPUT_SCALES
 
 if TYPE_CHECKING:
-    from keras_gln.upscaling.upscaler import Upscaler
+    from keras_gln.faces.face import Face
+    from keras_gln.upscaling.plan import Plan
+    from keras_gln.upscaling.settings import Settings
 
 DEFAULT_TIMEOUT = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="a picture, a video or a folder")
-    add("-o", "--out", type=Path, required=True, help="a folder, or for one input a file name")
-    add_scale(parser)
-    look = parser.add_mutually_exclusive_group().add_argument
-    look(
-        "--model",
-        metavar="NAME|PATH",
-        help="a preset or .keras file; default: the best for each head",
+    add("inputs", nargs="+", metavar="INPUT", help="a picture, a video, a folder, or - for stdin")
+    add("-o", "--out", required=True, help="a folder; for one input, a file or - for stdout")
+    add("--scale", type=int, choices=OUTPUT_SCALES, help="default: the model's, or else 4")
+    add(
+        "--strength",
+        type=share,
+        help="from 0, the most faithful, to 1, the sharpest; "
+        "default: 0.5, or 0 with --fast or --model",
     )
-    look("--strength", type=share, help="from 0, the default, to 1, the sharpest")
-    where = parser.add_mutually_exclusive_group().add_argument
+    network = parser.add_mutually_exclusive_group().add_argument
+    network("--fast", action="store_true", help="use the small face networks")
+    network("--model", metavar="NAME|PATH", help="a preset or .keras file to draw every head")
+    add("--device", choices=("cpu", "gpu"), default="cpu", help="default: cpu")
+
+    where = parser.add_argument_group("where the faces are").add_argument
     where("--aligned", action="store_true", help="each picture is one cropped head")
     where(
         "--box",
@@ -36,11 +46,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="LEFT,TOP,WIDTH,HEIGHT",
-        help="a face that is not found, from forehead to chin; may be repeated",
+        help="a face that is not found, from forehead to chin, in pixels; may be repeated",
     )
-    add("--save-faces", action="store_true", help="also write each face into NAME.faces/")
-    add("--sheet", action="store_true", help="also write NAME.sheet.png, with before and after")
-    add("--keep-metadata", action="store_true", help="copy camera, date and location")
+    where("--boxes", type=Path, metavar="PATH", help="faces for each input, as --json writes them")
+    where("--no-detect", action="store_true", help="redraw only the faces that are given")
+
+    files = parser.add_argument_group("what is written").add_argument
+    files("--format", type=suffix, help="such as jpg, webp or mp4; default for pictures: png")
+    files("--overwrite", action="store_true", help="replace any file in the way, but no input")
+    files("--json", metavar="PATH", help="a line for each input, with its faces; - for stdout")
+    files("--save-faces", action="store_true", help="also write each face into NAME.faces/")
+    files("--sheet", action="store_true", help="also write NAME.sheet.png, with before and after")
+    files("--keep-metadata", action="store_true", help="copy camera, date and location")
+
     remote = parser.add_argument_group("running the face network on a server").add_argument
     remote(
         "--server",
@@ -68,64 +86,90 @@ def box(text: str) -> tuple[float, ...]:
     return left, top, width, height
 
 
+def suffix(text: str) -> str:
+    return "." + text.lower().removeprefix(".")
+
+
 def run(arguments: argparse.Namespace) -> int:
+    _check_options(arguments)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would spin against our workers
+    from keras_gln.upscaling.batch import carry_out
+    from keras_gln.upscaling.report import report_line
+
+    with ExitStack() as stack:
+        streams = Streams(stack)
+        job = _plan(arguments, streams)
+        settings = _settings(arguments, _boxes(arguments, job, streams), stack)
+        scale = settings.upscaler().scale
+        lines = _open_report(arguments, job, stack) if arguments.json else None
+        summary = Summary(job.passed_over, arguments.aligned)
+        progress = stack.enter_context(closing(LateProgress(len(job.tasks))))
+        outcomes = carry_out(job, settings, arguments.overwrite, progress.show)
+        for outcome in map(streams.deliver, stack.enter_context(closing(outcomes))):
+            if outcome.error:
+                report(outcome.error)
+            if lines:
+                lines.write(report_line(outcome))
+                lines.flush()
+            summary.add(outcome)
+            progress.finish_one()
+    if summary.counts["done"] or summary.counts["skipped"]:
+        is_stdout_taken = STANDARD in (arguments.out, arguments.json)
+        line = printable(summary.line(scale, arguments.out))
+        print(line, file=sys.stderr if is_stdout_taken else sys.stdout)
+    return 1 if summary.counts["failed"] else 0
+
+
+def _check_options(arguments: argparse.Namespace) -> None:
+    if "" in (*arguments.inputs, arguments.out, arguments.json):
+        raise InputError("a path is empty; write . for the present folder")
     if arguments.server is None and (arguments.timeout or arguments.tls or arguments.ca):
         raise InputError("--timeout, --tls and --ca go with --server")
-    from keras_gln.upscaling.batch import carry_out
+    if arguments.aligned and (arguments.box or arguments.boxes or arguments.no_detect):
+        raise InputError("an --aligned picture is one head: drop --box, --boxes and --no-detect")
+    if arguments.out == STANDARD and (
+        arguments.sheet or arguments.save_faces or arguments.json == STANDARD
+    ):
+        raise InputError("-o - leaves no place for --sheet, --save-faces or --json -")
+
+
+def _plan(arguments: argparse.Namespace, streams: Streams) -> "Plan":
     from keras_gln.upscaling.plan import plan
 
-    tasks, problems = plan(arguments.inputs, arguments.out, arguments.sheet, arguments.save_faces)
-    for problem in problems:
-        report(problem)
-    if not tasks:
-        return 1
-    if arguments.box and len(tasks) > 1:
-        raise InputError("--box goes with one picture")
-
-    counts = Counter(failed=len(problems))
-    with progress_bar(len(tasks)) as bar:
-
-        def show(share: float) -> None:
-            bar.update(max(0, counts["finished"] + share - bar.n))
-
-        upscaler = _upscaler(arguments, show)
-        for outcome in carry_out(tasks, upscaler, show):
-            counts["finished"] += 1
-            if isinstance(outcome, InputError):
-                report(outcome)
-                counts["failed"] += 1
-            else:
-                counts.update(outcome, done=1)
-            show(0)
-    if counts["done"]:
-        details = _details(counts, arguments.aligned)
-        print(
-            ", ".join(
-                [f"{counts['done']} upscaled x{upscaler.scale} into {arguments.out}", *details]
-            )
-        )
-    return 1 if counts["failed"] else 0
+    out, inputs = streams.out(arguments.out), [streams.input(name) for name in arguments.inputs]
+    job = plan(inputs, out, arguments.format, arguments.sheet, arguments.save_faces)
+    if arguments.out == STANDARD and len(job.tasks) > 1:
+        raise InputError(f"standard output cannot hold {len(job.tasks)} results; name a folder")
+    for path in filter(None, (arguments.model, arguments.boxes, arguments.ca)):
+        job.protect(path)
+    return job
 
 
-def _details(counts: Counter[str], aligned: bool) -> list[str]:
-    phrases = {
-        "faces": f"{counted(counts['faces'], 'face')} found",
-        "faceless": f"no face found in {counted(counts['faceless'], 'picture')}",
-        "heads": f"{counted(counts['heads'], 'picture')} taken as one cropped head",
-        "failed": f"{counts['failed']} failed",
+def _boxes(arguments: argparse.Namespace, job: "Plan", streams: Streams) -> dict[str, list["Face"]]:
+    import numpy as np
+
+    from keras_gln.faces.face import Face
+    from keras_gln.upscaling.report import read_boxes
+
+    if not (arguments.box or arguments.boxes):
+        return {}
+    sources = {streams.given_name(task.source): task.source for task in job.tasks}
+    if arguments.box and len(sources) > 1:
+        raise InputError("--box goes with one picture; for several, use --boxes")
+    listed = read_boxes(arguments.boxes, list(sources)) if arguments.boxes else {}
+    given = [Face(np.array(each)) for each in arguments.box]
+    return {
+        path: faces for name, path in sources.items() if (faces := given + listed.get(name, []))
     }
-    if aligned:
-        del phrases["heads"]
-    return [phrase for name, phrase in phrases.items() if counts[name]]
 
 
-def _upscaler(arguments: argparse.Namespace, show: Callable[[float], None]) -> "Upscaler":
-    from keras_gln.upscaling.photo import PhotoUpscaler
-    from keras_gln.upscaling.upscaler import Upscaler
+def _settings(
+    arguments: argparse.Namespace, boxes: dict[str, list["Face"]], stack: ExitStack
+) -> "Settings":
+    from keras_gln.upscaling.settings import Settings
 
-    options: dict[str, Any] = {
-        name: getattr(arguments, name) for name in ("scale", "model", "strength", "keep_metadata")
-    }
+    names = "scale", "model", "strength", "fast", "device", "keep_metadata", "aligned"
+    options: dict[str, Any] = {name: getattr(arguments, name) for name in names}
     if arguments.server is not None:
         import grpc
 
@@ -135,7 +179,20 @@ def _upscaler(arguments: argparse.Namespace, show: Callable[[float], None]) -> "
         if arguments.tls or arguments.ca:
             credentials = grpc.ssl_channel_credentials(arguments.ca and arguments.ca.read_bytes())
         client = Client(arguments.server, arguments.timeout or DEFAULT_TIMEOUT, credentials)
-        options["open_engine"] = client.engine
-    if arguments.aligned:
-        return Upscaler(**options)
-    return PhotoUpscaler(boxes=arguments.box, on_progress=show, **options)
+        stack.enter_context(client)
+        options |= client.options(arguments.model, arguments.strength, arguments.fast)
+        Settings(**options).upscaler()  # opens a named model, so that its version is known
+        options["server"] = f"{arguments.server} {sorted(client.versions().items())}"
+    return Settings(detect=not arguments.no_detect, boxes=boxes, **options)
+
+
+def _open_report(arguments: argparse.Namespace, job: "Plan", stack: ExitStack) -> BinaryIO:
+    from keras_gln.upscaling.placing import Placer
+    from keras_gln.upscaling.report import report_file
+
+    if arguments.json == STANDARD:
+        return sys.stdout.buffer
+    if is_stream(arguments.json):
+        return stack.enter_context(open(arguments.json, "wb"))
+    placer = Placer(job.originals, arguments.overwrite)
+    return stack.enter_context(report_file(arguments.json, placer))

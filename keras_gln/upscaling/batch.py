@@ -1,102 +1,168 @@
-"""Carries out a plan. One bad file never stops the others."""
+"""Carries out a plan. One bad file never stops the others, and nothing here prints."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import os
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from keras_gln.errors import InputError
-from keras_gln.media.animation import is_animation, upscale_animation
-from keras_gln.media.files import is_video, read_picture
+from keras_gln.media.files import naming, read_picture
+from keras_gln.media.kinds import Kind, kind_of, kind_of_picture
 from keras_gln.media.source import Source
-from keras_gln.media.video import upscale_video
-from keras_gln.media.writing import write_picture
-from keras_gln.upscaling.comparison import before_and_after, cut_out, face_windows
-from keras_gln.upscaling.plan import Task, check_replaceable
+from keras_gln.threads import in_groups, in_parallel
+from keras_gln.upscaling.background import Progress, no_progress
+from keras_gln.upscaling.naming import Task
+from keras_gln.upscaling.outcome import Outcome
+from keras_gln.upscaling.outputs import Outputs
+from keras_gln.upscaling.placing import Placer, clear_partial_files
+from keras_gln.upscaling.plan import Plan
 from keras_gln.upscaling.result import Result
+from keras_gln.upscaling.seal import FaceRecord, Origin, file_digest, suffix_of, text_digest
+from keras_gln.upscaling.settings import Settings
+from keras_gln.upscaling.upscaler import SMALL_PICTURE, Upscaler
 
-if TYPE_CHECKING:
-    from keras_gln.upscaling.upscaler import Upscaler
+# A worker takes files of about this size in all, and at most 16 of them.
+GROUP_BYTES = 2**15
 
-UNWRITTEN_BYTES = 2**24
 
-# What one task did, as counts of "faces", "faceless" photos, "heads" and "clips"; or its failure.
-Outcome = Counter[str] | InputError
+class Cancelled(BaseException):
+    """Raise it from `on_progress` to stop a job. No handler takes it for a fault of the file."""
 
 
 def carry_out(
-    tasks: Sequence[Task], upscaler: "Upscaler", on_progress: Callable[[float], object]
-) -> Iterator[Outcome]:
-    """Do the tasks, yielding once for each. `on_progress` gets the done share of a video."""
-    videos = [task for task in tasks if is_video(task.source)]
-    animations: list[Task] = []
-    yield from _stills([task for task in tasks if not is_video(task.source)], upscaler, animations)
-    for task in animations + videos:
+    plan: Plan, settings: Settings, overwrite: bool = False, on_progress: Progress = no_progress
+) -> Generator[Outcome, None, None]:
+    """Yield what became of each task, in order. Closing the generator stops the job.
+
+    Args:
+        overwrite: Replace whatever is in a result's way, unless it is an input.
+        on_progress: Called on this thread with the share of a large photo or a clip that is done.
+    """
+    job = _Job(plan, settings, Placer(plan.originals, overwrite), on_progress)
+    for folder in {os.path.dirname(task.target) for task in plan.tasks if not task.problem}:
+        clear_partial_files(folder)
+    groups = in_groups(plan.tasks, lambda task: max(task.size, GROUP_BYTES / 16), GROUP_BYTES)
+    with closing(in_parallel(job.do_together, groups)) as done:
+        for steps in done:
+            yield from (step if isinstance(step, Outcome) else job.do_alone(step) for step in steps)
+
+
+class _Job:
+    def __init__(
+        self, plan: Plan, settings: Settings, placer: Placer, on_progress: Progress
+    ) -> None:
+        self._plan, self._settings, self._placer = plan, settings, placer
+        self._on_progress = on_progress
+        self._digest = settings.digester()
+        self._shared = settings.upscaler()
+        self._way = lru_cache(maxsize=64)(_way_between)
+
+    def do_together(self, tasks: Sequence[Task]) -> list[Outcome | Outputs]:
+        """Small stills, from file to file on one core. What needs more care is handed back."""
+        steps = [self._begin(task) for task in tasks]
+        due = {number: step for number, step in enumerate(steps) if isinstance(step, Outputs)}
+        sources = {n: source for n, step in due.items() if (source := self._small(step.task))}
+        with suppress(InputError), naming(""):  # alone, it will show which file is at fault
+            results = self._shared.results(sources.values())
+            for number, result in zip(sources, results, strict=True):
+                steps[number] = self._write(result, due[number])
+        return steps
+
+    def do_alone(self, outputs: Outputs) -> Outcome:
+        """With every core, and with progress."""
+        source = Path(outputs.task.source)
         try:
-            if is_video(task.source):
-                upscale_video(task.source, task.target, upscaler, on_progress)
-            else:
-                upscale_animation(task.source, task.target, upscaler)
+            with naming(source):
+                upscaler = self._settings.upscaler(outputs.task.source, self._on_progress)
+                kind = kind_of(source)
+                kind.check_target(Path(outputs.task.target))
+                if kind is not Kind.STILL:
+                    return self._clip(kind, upscaler, outputs)
+                (result,) = upscaler.results([upscaler.read(source)])
+                return self._write(result, outputs)
         except InputError as error:
-            yield error
-        else:
-            yield Counter(clips=1)
+            return Outcome(outputs.task.source, error=str(error))
+
+    def _begin(self, task: Task) -> Outcome | Outputs:
+        """Settle a task at once if it is done, or cannot be."""
+        if task.problem:
+            return Outcome(task.source, error=task.problem)
+        try:
+            with naming(task.source):
+                outputs = Outputs(task, self._origin(task), self._plan, self._placer)
+                if seal := outputs.finished_before():
+                    faces = _with_model(seal.faces, self._settings.model)
+                    return Outcome(task.source, task.target, faces=faces, is_skipped=True)
+                outputs.check()
+                return outputs
+        except InputError as error:
+            return Outcome(task.source, error=str(error))
+
+    def _origin(self, task: Task) -> Origin:
+        """Taken before the input is read, so that a change in between shows on the next run."""
+        folder, name = os.path.split(task.source)
+        place = text_digest(f"{self._way(os.path.dirname(task.target), folder)}/{name}")
+        return Origin(place, file_digest(task.source), self._digest(task.source))
+
+    def _small(self, task: Task) -> Source | None:
+        def decode(picture: Image.Image) -> Source | None:
+            is_small = picture.width * picture.height <= SMALL_PICTURE
+            is_wanted = is_small and kind_of_picture(picture) is Kind.STILL
+            return self._shared.read(picture) if is_wanted else None
+
+        if (
+            task.source not in self._settings.boxes
+            and suffix_of(task.target) in Kind.STILL.suffixes
+        ):
+            with suppress(InputError):
+                return read_picture(task.source, decode)
+        return None
+
+    def _write(self, result: Result, outputs: Outputs) -> Outcome:
+        outcome = Outcome.of(outputs.task, result)
+        outputs.write(result, self._for_seal(outcome.faces))
+        return outcome
+
+    def _clip(self, kind: Kind, upscaler: Upscaler, outputs: Outputs) -> Outcome:
+        """Its faces are those of the first frame that has most."""
+        from keras_gln.upscaling.clips import upscale_clip
+
+        if self._plan.sheets or self._plan.faces:
+            raise InputError(f"a sheet or saved faces need a still picture, and it is {kind.noun}")
+        task, faces = outputs.task, []
+        fullest = Outcome(task.source, task.target)
+
+        def note(result: Result) -> None:
+            nonlocal fullest
+            if len(result.faces) > len(fullest.faces):
+                fullest = Outcome.of(task, result)
+                faces[:] = self._for_seal(fullest.faces)
+
+        @contextmanager
+        def staged(target: Path) -> Iterator[Path]:
+            with outputs.staged(task.target, faces) as file:
+                yield Path(file.name)
+
+        upscale_clip(
+            Path(task.source), Path(task.target), upscaler, note, self._on_progress, staged
+        )
+        return fullest
+
+    def _for_seal(self, faces: list[FaceRecord]) -> list[FaceRecord]:
+        """A model's path would tell whoever gets the result the user's folders."""
+        return _with_model(faces, self._settings.model and "named")
 
 
-def _stills(tasks: list[Task], upscaler: "Upscaler", animations: list[Task]) -> Iterator[Outcome]:
-    """Small results are written by another thread, while the network works on the next ones."""
-    under_way: deque[Task] = deque()
-    unreadable: deque[InputError] = deque()
-    writes: deque[Future[Outcome]] = deque()
-
-    def still(picture: Image.Image) -> Source | None:
-        return None if is_animation(picture) else upscaler.read(picture)
-
-    def sources() -> Iterator[Source]:
-        for task in tasks:
-            try:
-                source = read_picture(task.source, still)
-            except InputError as error:
-                unreadable.append(error)
-                continue
-            if source is None:
-                animations.append(task)
-            else:
-                under_way.append(task)
-                yield source
-
-    with ThreadPoolExecutor(1) as writer:
-        for result in upscaler.results(sources()):
-            writes.append(writer.submit(_write, result, under_way.popleft()))
-            while writes and (
-                writes[0].done() or len(writes) * result.values.nbytes > UNWRITTEN_BYTES
-            ):
-                yield writes.popleft().result()
-            while unreadable:
-                yield unreadable.popleft()
-        yield from (write.result() for write in writes)
-    yield from unreadable
+def _with_model(faces: list[FaceRecord], model: str | None) -> list[FaceRecord]:
+    return [face | {"model": face["model"] and model} for face in faces] if model else faces
 
 
-def _write(result: Result, task: Task) -> Outcome:
+def _way_between(start: str, end: str) -> str:
+    start, end = os.path.realpath(start), os.path.realpath(end)
     try:
-        write_picture(result.values, task.target, result.source.info)
-        if task.sheet:
-            write_picture(before_and_after(result), task.sheet)
-        if task.faces:
-            _write_faces(result, task.faces)
-    except InputError as error:
-        return error
-    if result.is_one_head:
-        return Counter(heads=1)
-    return Counter(faces=len(result.heads), faceless=int(not result.heads))
-
-
-def _write_faces(result: Result, folder: Path) -> None:
-    for number, window in enumerate(face_windows(result), start=1):
-        path = folder / f"{number:03}.png"
-        check_replaceable(path)
-        write_picture(cut_out(result, window), path, result.source.info)
+        return os.path.relpath(end, start)
+    except ValueError:  # they are on different drives
+        return end

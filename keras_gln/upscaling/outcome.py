@@ -1,0 +1,50 @@
+"""What became of one input."""
+
+from dataclasses import dataclass, field
+
+from keras_gln.upscaling.naming import Task
+from keras_gln.upscaling.result import Redrawn, Result
+from keras_gln.upscaling.seal import FaceRecord
+
+
+@dataclass
+class Outcome:
+    """
+    Attributes:
+        target: Its result, unless it failed.
+        error: One line that names the file and the cause, if it failed.
+        faces: The box, landmarks, score, resolution and model of each, as plain values.
+        is_skipped: An earlier run had done it. The fields after this one are then not known.
+        is_one_head: The whole picture was taken as one cropped head.
+        doubtful: How many faces were redrawn from too few pixels to be trusted.
+    """
+
+    source: str
+    target: str | None = None
+    error: str | None = None
+    faces: list[FaceRecord] = field(default_factory=list)
+    is_skipped: bool = False
+    is_one_head: bool = False
+    doubtful: int = 0
+
+    @classmethod
+    def of(cls, task: Task, result: Result) -> "Outcome":
+        return cls(
+            task.source,
+            task.target,
+            faces=[_record(each) for each in result.faces],
+            is_one_head=result.is_one_head,
+            doubtful=sum(each.is_doubtful for each in result.faces),
+        )
+
+
+def _record(redrawn: Redrawn) -> FaceRecord:
+    face = redrawn.face
+    points = None if face.landmarks is None else face.landmarks.tolist()
+    return {
+        "box": [round(value, 2) for value in face.box.tolist()],
+        "landmarks": points and [[round(x, 2), round(y, 2)] for x, y in points],
+        "score": face.score and round(float(face.score), 4),
+        "resolution": face.resolution and round(float(face.resolution), 1),
+        "model": redrawn.model,
+    }

@@ -1,0 +1,79 @@
+"""The report for programs, which has one line of JSON for each input, and is read back as boxes."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from keras_gln.errors import InputError
+from keras_gln.faces.face import Face
+from keras_gln.media.files import naming
+from keras_gln.media.kinds import RESULT_SUFFIXES
+from keras_gln.upscaling.outcome import Outcome
+from keras_gln.upscaling.placing import NOT_OURS, Placer, clear_partial_files
+from keras_gln.upscaling.seal import digest_of_start, suffix_of
+
+SEAL_BITS = 64
+LINE_FORMAT = '{"input": PATH, "faces": [{"box": [LEFT, TOP, WIDTH, HEIGHT]}]}'
+
+
+def report_line(outcome: Outcome) -> bytes:
+    fields = {"input": outcome.source, "output": outcome.target, "error": outcome.error}
+    return json.dumps(fields | {"faces": outcome.faces}).encode() + b"\n"
+
+
+@contextmanager
+def report_file(path: str, placer: Placer) -> Iterator[BinaryIO]:
+    """Yield a file for lines. Like a result it appears whole, and replaces only one of its kind."""
+    if suffix_of(path) in RESULT_SUFFIXES:
+        raise InputError(f"{path}: a report cannot be named like a picture or a video")
+    placer.check(path, _objection)
+    clear_partial_files(os.path.dirname(path))
+    with placer.staged(path, _objection) as file:
+        yield file
+        file.write(_ending(file, file.tell() - 1))
+
+
+def read_boxes(path: Path, sources: Sequence[str]) -> dict[str, list[Face]]:
+    """The faces of each source that has any. Paths may also start from the report's own folder."""
+    listed: dict[str, list[Face]] = defaultdict(list)
+    with naming(path):
+        data = path.read_bytes()  # which a Windows shell may have written as UTF-16
+        for number, line in enumerate(data.decode(json.detect_encoding(data)).split("\n"), start=1):
+            if not line.strip():
+                continue
+            try:
+                entry = json.loads(line)
+                faces = [_face(record) for record in entry["faces"]]
+                places = Path(entry["input"]), path.parent / entry["input"]
+                listed[os.path.realpath(next(filter(os.path.exists, places), places[0]))] += faces
+            except (KeyError, TypeError, ValueError) as error:
+                raise InputError(f"line {number} is not like {LINE_FORMAT}") from error
+        places_of = {source: os.path.realpath(source) for source in sources}
+        if sources and listed.keys().isdisjoint(places_of.values()):
+            raise InputError(f"no line has one of these inputs, such as {sources[0]}")
+    return {source: listed[place] for source, place in places_of.items() if listed.get(place)}
+
+
+def _face(record: dict[str, Any]) -> Face:
+    box = np.array(record["box"], float).reshape(4)
+    points, score = record.get("landmarks"), record.get("score")
+    landmarks = None if points is None else np.asarray_chkfinite(points, float).reshape(5, 2)
+    return Face(box, landmarks, None if score is None else float(np.asarray_chkfinite(score)))
+
+
+def _objection(path: str) -> str | None:
+    with open(path, "rb") as file:
+        length = max(0, file.seek(0, os.SEEK_END) - SEAL_BITS - 1)
+        return None if _ending(file, length) == file.read() else NOT_OURS
+
+
+def _ending(file: BinaryIO, length: int) -> bytes:
+    """The last line ends in a digest of the rest, spelled in blanks, which JSON passes over."""
+    number = int(digest_of_start(file, length), 16)
+    return bytes(b" \t"[number >> bit & 1] for bit in range(SEAL_BITS)) + b"\n"
