@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image
@@ -10,7 +10,8 @@ from PIL import Image
 from keras_gln.errors import InputError
 from keras_gln.media import heif
 from keras_gln.media.metadata import colour_info, portable
-from keras_gln.media.pictures import shallow, to_picture
+from keras_gln.media.opening import decoding
+from keras_gln.media.pictures import shallow, split_alpha, to_picture
 from keras_gln.media.png import save_apng
 from keras_gln.media.tiff import save_tiff
 from keras_gln.media.writing import FORMATS, QUALITY, check_fits, for_pillow
@@ -29,7 +30,8 @@ def frame_numbers(picture: Any) -> range | list[int]:
     if picture.format not in ANIMATED_FORMATS:
         return [picture.tell()]
     # An APNG may begin with a stand-in, for viewers that cannot animate.
-    return range(picture.info.get("default_image", 0), picture.n_frames)
+    with decoding():
+        return range(picture.info.get("default_image", 0), picture.n_frames)
 
 
 class Animation:
@@ -58,6 +60,8 @@ class Animation:
             self._picture.format == "GIF" or mode == "P"
         ):  # a later frame may bring colours of its own
             mode = "RGBA" if self._picture.has_transparency_data else "RGB"
+        if self._picture.info.get("default_image"):  # or it would show through the first frame
+            self._picture.paste(0, (0, 0, *self._picture.size))
         for number, size in zip(self._numbers, self.sizes, strict=True):
             frame = self._at(number)
             if self.is_pages:
@@ -66,26 +70,26 @@ class Animation:
                 continue
             if frame.size != size:
                 raise InputError("a frame lies outside the picture")
-            frame = frame.convert(mode)
-            frame.info |= colours
+            with decoding():
+                frame = frame.convert(mode)
+            frame.info.update(colours.items())
             self._durations.append(frame.info.get("duration", 0))
             yield frame
 
-    def save(self, frames: Iterable[Frame], path: Path) -> None:
+    def save(self, frames: Iterable[Frame], file: IO[bytes], suffix: str) -> None:
         """Write a picture for each of `frames()`, with its timing. PNG and TIFF are streamed."""
-        name = FORMATS[path.suffix.lower()]
-        if name != "TIFF" and len(set(self.sizes)) > 1:
+        name = FORMATS[suffix]
+        if name == "TIFF":
+            save_tiff(((each, portable(info, each.shape[-1] < 3)) for each, info in frames), file)
+        elif len(set(self.sizes)) > 1:
             raise InputError("only a TIFF file can hold pages of different sizes")
-        with path.open("w+b") as file:
-            if name == "TIFF":
-                pages = ((levels, portable(info, levels.shape[-1] < 3)) for levels, info in frames)
-                save_tiff(pages, file)
-            elif name == "PNG" and not self.is_pages:
-                save_apng(frames, file, self._durations, len(self.sizes), self._plays)
-            else:
-                self._save_by_pillow(frames, file, name)
+        elif name == "PNG":
+            frames = _alike(list(frames)) if self.is_pages else frames
+            save_apng(frames, file, self._durations, len(self.sizes), self._plays)
+        else:
+            self._save_by_pillow(frames, file, name)
 
-    def _save_by_pillow(self, frames: Iterable[Frame], file: Any, name: str) -> None:
+    def _save_by_pillow(self, frames: Iterable[Frame], file: IO[bytes], name: str) -> None:
         pictures = []
         for levels, info in frames:
             check_fits(name, levels.shape[1], levels.shape[0])
@@ -99,8 +103,23 @@ class Animation:
         pictures[0].save(file, name, save_all=True, append_images=pictures[1:], **options)
 
     def _at(self, number: int) -> Image.Image:
-        self._picture.seek(number)
+        with decoding():
+            self._picture.seek(number)
         return self._picture
+
+
+def _alike(pages: list[Frame]) -> Iterator[Frame]:
+    """Each with as many channels and bits as the fullest has."""
+    dtype = np.result_type(*{levels.dtype for levels, _ in pages})
+    colours = max(split_alpha(levels)[0].shape[-1] for levels, _ in pages)
+    has_alpha = any(split_alpha(levels)[1].size for levels, _ in pages)
+    for levels, info in pages:
+        peak = np.iinfo(dtype).max
+        colour, alpha = split_alpha(levels.astype(dtype) * (peak // np.iinfo(levels.dtype).max))
+        page = np.full((*levels.shape[:2], colours + has_alpha), peak, dtype)
+        page[..., :colours] = colour
+        page[..., colours : colours + alpha.shape[-1]] = alpha
+        yield page, info
 
 
 def is_animation(picture: Image.Image) -> bool:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, TypeVar
 
 from PIL import Image
 
@@ -83,9 +83,7 @@ def naming(path: Path) -> Iterator[None]:
         yield
     except (FileError, ServerError):
         raise
-    except Image.DecompressionBombError as error:  # a few decoders apply Pillow's limit themselves
-        raise FileError(f"{path}: it has too many pixels to be read") from error
-    except Exception as error:  # each codec fails in its own way
+    except Exception as error:
         raise FileError.of(path, error) from error
 
 
@@ -95,8 +93,7 @@ def whole_file(path: Path, durable: bool = False) -> Iterator[Path]:
 
     A `durable` file reaches the disk first, so that not even a power cut leaves half of it.
     """
-    if not path.parent.is_dir():
-        path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{PARTIAL_PREFIX}{os.urandom(16).hex()}{path.suffix}")
     try:
         yield partial
@@ -108,6 +105,13 @@ def whole_file(path: Path, durable: bool = False) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_binary_file(path: Path) -> Iterator[IO[bytes]]:
+    """As `whole_file`, but open."""
+    with whole_file(path) as partial, open(partial, "w+b") as file:
+        yield file
 
 
 def remove_partial_files(folder: Path) -> None:

@@ -29,7 +29,7 @@ def deep_samples(picture: Any) -> tuple[np.ndarray, int]:
     import pi_heif
 
     file = pi_heif.open_heif(picture.fp, convert_hdr_to_8bit=False, hdr_to_16bit=False)
-    return np.asarray(file[picture.tell()]), peak
+    return np.array(file[picture.tell()]), peak  # a view would outlive its memory
 
 
 def code_points(picture: Any) -> tuple[int, int] | None:

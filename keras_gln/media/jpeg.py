@@ -14,7 +14,7 @@ JFIF_HEADER_BYTES = 20
 def without_end_marker(file: IO[bytes]) -> Image.Image | None:
     """The picture, if all of it is there: then it decodes alike, whatever bytes come after."""
     file.seek(0)
-    stored = file.read()
+    stored = file.read().removesuffix(END_MARKER[:1])
     first, second = (
         JpegImagePlugin.JpegImageFile(io.BytesIO(stored + 64 * filler + END_MARKER))
         for filler in (b"\x00", b"\x5a")
@@ -26,7 +26,8 @@ def save_jpeg(levels: np.ndarray, file: IO[bytes], info: Mapping[str, Any], qual
     """Pillow would first copy all the pixels, so it supplies only the metadata's segments."""
     import imagecodecs
 
-    encoded = memoryview(imagecodecs.jpeg8_encode(np.ascontiguousarray(levels), quality))
+    packed = levels.ravel().reshape(levels.shape)  # the encoder minds even an axis of length 1
+    encoded = memoryview(imagecodecs.jpeg8_encode(packed, quality))
     described = _stand_in(info)
     segments = described[JFIF_HEADER_BYTES:][: len(described) - len(_stand_in({}))]
     file.writelines([encoded[:JFIF_HEADER_BYTES], segments, encoded[JFIF_HEADER_BYTES:]])

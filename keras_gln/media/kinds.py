@@ -8,13 +8,13 @@ from PIL import Image
 from keras_gln.media.animation import ANIMATED_FORMATS, frame_numbers
 from keras_gln.media.files import PICTURE_SUFFIXES, FileError, naming
 from keras_gln.media.opening import NotAPictureError, open_picture
-from keras_gln.media.video import holds_video
+from keras_gln.media.video import count_first_frames, holds_video
 from keras_gln.media.writing import FORMATS
 
 # Content decides what is video. A file with one of these names is reported if it cannot be read.
 USUAL_VIDEO_SUFFIXES = {
-    *(".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov"),
-    *(".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
+    *(".3g2", ".3gp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mjpeg", ".mjpg", ".mkv"),
+    *(".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
 }
 STILL_RESULTS = tuple(sorted(FORMATS))
 ANIMATED_RESULTS = tuple(suffix for suffix in STILL_RESULTS if FORMATS[suffix] in ANIMATED_FORMATS)
@@ -47,19 +47,21 @@ class Kind(Enum):
 
 def kind_of(path: Path) -> Kind:
     """By its content, of which no pixel is decoded."""
+    is_named_as_video = path.suffix.lower() in USUAL_VIDEO_SUFFIXES
     with naming(path), open(path, "rb") as file:
+        if is_named_as_video and holds_video(path):  # some begin just like a picture
+            return Kind.VIDEO
         try:
-            picture = open_picture(file)
+            return kind_of_picture(open_picture(file))
         except NotAPictureError:
-            if holds_video(path, is_expected=path.suffix.lower() in USUAL_VIDEO_SUFFIXES):
+            if count_first_frames(path) if is_named_as_video else holds_video(path):
                 return Kind.VIDEO
             raise
-        return kind_of_picture(picture)
 
 
 def kind_of_picture(picture: Image.Image) -> Kind:
     """Of one that `read_picture` has opened."""
-    if len(frame_numbers(picture)) < 2:
+    if len(frame_numbers(picture)) < 2 and not picture.info.get("default_image"):
         return Kind.STILL
     return Kind.PAGES if picture.format == "TIFF" else Kind.ANIMATION
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 from PIL import Image
@@ -12,6 +12,7 @@ from keras_gln.media.tiff import TIFF_PREFIXES, AnyTiff
 
 CheckSize = Callable[[int, int], None]  # raises if a width and height are too large
 
+UNREADABLE = "damaged, cut short, or not in a known format"
 MAX_PICTURE_PIXELS = 200_000_000
 # Pillow knows these by sight, but cannot decode them, or would run another program to do so.
 NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
@@ -28,15 +29,41 @@ def check_readable(width: int, height: int) -> None:
         )
 
 
+def any_size(width: int, height: int) -> None:
+    """For a caller whose own check comes next, so that its limit is the one reported."""
+
+
+def check_either_way(width: int, height: int, check_size: CheckSize) -> None:
+    """For a picture that is not yet decoded, and so may be lying on its side."""
+    try:
+        check_size(height, width)
+    except InputError:
+        check_size(width, height)
+
+
 def open_picture(file: IO[bytes]) -> Image.Image:
     """`Image.open` without its limit on size, which is lower than ours and the host's to set."""
     prefix = file.read(16)
-    for reader, accepts in _readers():
-        with suppress(SyntaxError, IndexError, TypeError, struct.error):  # how a reader declines
-            if accepts is None or accepts(prefix):
-                file.seek(0)
-                return reader(file)
-    raise NotAPictureError("damaged, or not in a known format")
+    with decoding():
+        for reader, accepts in _readers():
+            with suppress(SyntaxError, IndexError, TypeError, struct.error):  # how one declines
+                if accepts is None or accepts(prefix):
+                    file.seek(0)
+                    return reader(file)
+    raise NotAPictureError(UNREADABLE)
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Each codec fails in its own way, and in words that are meant for programmers."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Image.DecompressionBombError as error:  # a few readers apply Pillow's limit themselves
+        raise InputError("it has too many pixels to be read") from error
+    except Exception as error:
+        raise InputError(UNREADABLE) from error
 
 
 def _readers() -> Iterator[tuple[Any, Any]]:

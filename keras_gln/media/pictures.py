@@ -10,6 +10,7 @@ from PIL.ExifTags import Base as Tag
 
 from keras_gln.errors import InputError
 from keras_gln.media import heif, jpeg, tiff
+from keras_gln.media.opening import decoding
 
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -24,12 +25,14 @@ TURNS = {
 
 def to_levels(picture: Image.Image) -> np.ndarray:
     """An upright (height, width, channels) array of uint8, or of uint16 for deep pictures."""
-    if deep := _deep_samples(picture):
+    with decoding():
+        deep = _deep_samples(picture)
+        picture = picture if deep else _decoded(picture)
+    if deep:
         samples, peak = deep
         levels = samples if peak == 0xFFFF else _rescaling(peak, np.uint16)[samples]
         planes, exif = np.moveaxis(np.atleast_3d(levels), -1, 0), picture.getexif()
         return np.dstack([np.asarray(_upright(Image.fromarray(plane), exif)) for plane in planes])
-    picture = _decoded(picture)
     picture = _upright(picture, picture.getexif())
     if picture.mode == "F":
         raise InputError("floating-point pictures have no fixed white; save it with 8 or 16 bits")
@@ -68,14 +71,21 @@ def in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
     """The same colours, with no need of a profile. Like a viewer, it ignores one that is unfit."""
     from PIL import ImageCms
 
-    screen, mode = ImageCms.createProfile("sRGB"), "RGBA" if picture.mode == "RGBA" else "RGB"
+    mode = picture.mode.removesuffix("A")
     try:
-        shown = ImageCms.profileToProfile(picture, io.BytesIO(profile), screen, outputMode=mode)
+        shown: Any = ImageCms.profileToProfile(
+            picture.convert(mode),
+            io.BytesIO(profile),
+            ImageCms.createProfile("sRGB"),
+            outputMode="RGB",
+        )
     except ImageCms.PyCMSError:
         return picture
-    assert shown is not None
-    del shown.info["icc_profile"]
-    return shown.convert("L") if picture.mode == "L" else shown
+    shown = shown.convert(Image.getmodebase(mode))
+    shown.info.clear()
+    if mode != picture.mode:
+        shown.putalpha(picture.getchannel("A"))
+    return shown
 
 
 @cache
@@ -108,14 +118,10 @@ def _deep_samples(picture: Any) -> tuple[np.ndarray, int] | None:
 def _decoded(picture: Any) -> Image.Image:
     try:
         picture.load()
-    except OSError as error:
-        if (
-            picture.format == "JPEG"
-            and picture.fp
-            and (whole := jpeg.without_end_marker(picture.fp))
-        ):
+    except OSError:
+        if picture.format == "JPEG" and (whole := jpeg.without_end_marker(picture.fp)):
             return whole
-        raise InputError("it is damaged or cut short") from error
+        raise
     return picture
 
 

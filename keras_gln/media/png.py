@@ -12,7 +12,6 @@ from typing import IO, Any
 import numpy as np
 from isal import isal_zlib
 
-SOFTWARE = "keras-gln"
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_CHUNKS = (b"cICP", b"mDCV", b"cLLI", b"sRGB", b"gAMA", b"cHRM")
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
@@ -22,7 +21,7 @@ BAND_BYTES = 2**20
 
 def colour_chunks(file: IO[bytes]) -> dict[bytes, bytes]:
     """The chunks, besides a profile, that say what colours the levels stand for."""
-    chunks = {}
+    chunks: dict[bytes, bytes] = {}
     file.seek(len(SIGNATURE))
     while True:
         length, name = struct.unpack(">I4s", file.read(8))
@@ -68,7 +67,6 @@ def _write_header(file: IO[bytes], levels: np.ndarray, info: Mapping[str, Any]) 
     form = 8 * levels.itemsize, COLOUR_TYPES[channels]
     file.write(SIGNATURE)
     _write_chunk(file, b"IHDR", struct.pack(">II5B", width, height, *form, 0, 0, 0))
-    _write_chunk(file, b"tEXt", b"Software\0" + SOFTWARE.encode())
     for name, body in info.get("colour_chunks", {}).items():
         _write_chunk(file, name, body)
     if "icc_profile" in info:

@@ -11,7 +11,7 @@ from PIL import Image
 from keras_gln.errors import InputError
 from keras_gln.media.files import read_picture
 from keras_gln.media.metadata import colour_info, exif_info
-from keras_gln.media.opening import CheckSize
+from keras_gln.media.opening import CheckSize, any_size, check_either_way
 from keras_gln.media.pictures import split_alpha, to_levels
 from keras_gln.media.pixels import from_levels
 
@@ -31,7 +31,7 @@ class Source:
         if isinstance(picture, np.ndarray):
             return cls._of_array(picture, check_size, picture.ndim, {})
         if isinstance(picture, Image.Image):
-            _check_either_way(picture, check_size)
+            check_either_way(*picture.size, check_size)
             info = colour_info(picture)
             levels = to_levels(picture)
             if keep_metadata:
@@ -42,7 +42,7 @@ class Source:
                 f"expected a path, a PIL image or an array, not {type(picture).__name__}"
             )
         return read_picture(
-            Path(picture), lambda file: cls.of(file, check_size, keep_metadata), _any_size
+            Path(picture), lambda file: cls.of(file, check_size, keep_metadata), any_size
         )
 
     @classmethod
@@ -70,18 +70,6 @@ class Source:
     @property
     def side(self) -> int:
         return max(self.colour.shape[:2])
-
-
-def _any_size(width: int, height: int) -> None:
-    """The caller's own limit comes next, and it is the one to report."""
-
-
-def _check_either_way(picture: Image.Image, check_size: CheckSize) -> None:
-    """Before it is decoded, and so before it is known which way up it goes."""
-    try:
-        check_size(picture.height, picture.width)
-    except InputError:
-        check_size(picture.width, picture.height)
 
 
 def _without_hidden_colours(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class AnyTiff(TiffImagePlugin.TiffImageFile):
             if Tag.BitsPerSample not in self.tag_v2:
                 raise
             self._mode = "I;16" if is_deep(self) else "L"
-            self.tile = [ImageFile._Tile("unknown", None, 0, None)]
+            self.tile, self.use_load_libtiff = [ImageFile._Tile("unknown", None, 0, None)], False
             self.info["icc_profile"] = self.tag_v2.get(Tag.InterColorProfile)
 
     def load_prepare(self) -> None:

@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from keras_gln.errors import InputError
 from keras_gln.extras import import_extra
-from keras_gln.media.files import naming, whole_file
+from keras_gln.media.files import naming, whole_binary_file
 from keras_gln.media.jpeg import save_jpeg
 from keras_gln.media.metadata import portable
 from keras_gln.media.pictures import in_srgb, shallow, to_picture
@@ -59,7 +59,7 @@ def described_picture(levels: np.ndarray, info: Mapping[str, Any]) -> Image.Imag
 
 def write_picture(levels: np.ndarray, path: Path, info: Mapping[str, Any] = {}) -> None:
     """Save (height, width, channels) levels as fully as the format can hold them."""
-    with naming(path), whole_file(path) as partial, open(partial, "w+b") as file:
+    with naming(path), whole_binary_file(path) as file:
         save_picture(levels, file, path.suffix, info)
 
 
@@ -108,6 +108,7 @@ def for_pillow(
     elif name == "HEIF":
         import_extra("pillow_heif", "heic").register_heif_opener()  # its encoder is under the GPL
         if b"cICP" in chunks:
+            options.pop("icc_profile", None)  # or it would be written in the tags' place
             options["color_primaries"], options["transfer_characteristics"] = chunks[b"cICP"][:2]
     return picture, options
 

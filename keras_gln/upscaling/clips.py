@@ -1,95 +1,94 @@
 """Upscales an animation, the pages of a TIFF file or a video, from one file to another."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, NamedTuple
 
 from keras_gln.errors import InputError
-from keras_gln.media.animation import Animation
-from keras_gln.media.files import naming, whole_file
+from keras_gln.media.animation import Animation, Frame
+from keras_gln.media.files import naming, whole_binary_file
 from keras_gln.media.kinds import Kind, kind_of
-from keras_gln.media.opening import open_picture
-from keras_gln.media.video import open_video
+from keras_gln.media.opening import check_either_way, open_picture
+from keras_gln.media.source import Picture
 from keras_gln.spec import MAX_RESULT_PIXELS
 from keras_gln.upscaling.result import Result
-
-if TYPE_CHECKING:
-    from keras_gln.upscaling.upscaler import Upscaler
-
-# A clip's results, which are made as they are asked for; their number; and what saves them.
-Job = tuple[Iterator[Result], int, Callable[[Iterable[Result], Path], None]]
+from keras_gln.upscaling.upscaler import Upscaler
 
 MAX_VIDEO_SIDE = 16_384  # H.264's
+
+
+class Clip(NamedTuple):
+    frames: Iterator[Picture]
+    length: int
+    save: Callable[[Iterable[Frame], IO[bytes], str], None]  # to a file with this suffix
 
 
 def upscale_clip(
     source: Path,
     target: Path,
-    upscaler: "Upscaler",
+    upscaler: Upscaler,
     on_result: Callable[[Result], object] = lambda result: None,
     on_progress: Callable[[float], object] = lambda share: None,
-    staged: Callable[[Path], AbstractContextManager[Path]] = whole_file,
+    staged: Callable[[Path], AbstractContextManager[IO[bytes]]] = whole_binary_file,
 ) -> None:
     """A fault in reading is reported with the source's name, and one in writing with the target's.
 
     Args:
         on_result: Called with each frame's result, upright and in order.
         on_progress: Called with the share of the frames that is done.
-        staged: Gives the path to write to, and puts it in the target's place if all goes well.
+        staged: Opens a file to write to, and puts it in the target's place if all goes well.
     """
     kind = kind_of(source)
     kind.check_target(target)
+    upscale = upscaler.results if kind is Kind.PAGES else upscaler.clip
 
-    def reported(results: Iterator[Result], count: int) -> Iterator[Result]:
+    def enlarged(clip: Clip) -> Generator[Frame, None, None]:
         with naming(source):
-            for done, result in enumerate(results, start=1):
+            for done, result in enumerate(upscale(map(upscaler.read, clip.frames)), start=1):
                 on_result(result)
-                on_progress(min(1, done / count))
-                yield result
+                on_progress(min(1, done / clip.length))
+                yield result.values, result.source.info
 
-    job = _video if kind is Kind.VIDEO else _animation
+    open_clip = _video if kind is Kind.VIDEO else _animation
     with (
         naming(source),
-        job(source, upscaler) as (results, count, save),
+        open_clip(source, upscaler) as clip,
+        closing(enlarged(clip)) as frames,
         naming(target),
-        staged(target) as partial,
+        staged(target) as file,
     ):
-        save(reported(results, count), partial)
+        clip.save(frames, file, target.suffix.lower())
 
 
 @contextmanager
-def _animation(source: Path, upscaler: "Upscaler") -> Iterator[Job]:
+def _animation(source: Path, upscaler: Upscaler) -> Iterator[Clip]:
     with source.open("rb") as file:
         animation = Animation(open_picture(file))
-        for size in set(animation.sizes):
-            upscaler.check_size(*size)
+        for width, height in set(animation.sizes):
+            check_either_way(width, height, upscaler.check_size)
         limit = MAX_RESULT_PIXELS / upscaler.scale**2
         if sum(width * height for width, height in animation.sizes) > limit:
             raise InputError(
                 f"its frames are too large together; at x{upscaler.scale} "
                 f"the limit is {limit / 1e6:g} megapixels in all"
             )
-
-        def save(results: Iterable[Result], path: Path) -> None:
-            animation.save(((result.values, result.source.info) for result in results), path)
-
-        upscale = upscaler.results if animation.is_pages else upscaler.clip
-        yield upscale(map(upscaler.read, animation.frames())), len(animation.sizes), save
+        yield Clip(animation.frames(), len(animation.sizes), animation.save)
 
 
 @contextmanager
-def _video(source: Path, upscaler: "Upscaler") -> Iterator[Job]:
-    with open_video(source) as video:
-        from keras_gln.media.video.writing import save_video
+def _video(source: Path, upscaler: Upscaler) -> Iterator[Clip]:
+    from keras_gln.media.video.reading import Video
+    from keras_gln.media.video.writing import save_video
 
-        if upscaler.scale * max(video.size) > MAX_VIDEO_SIDE:
-            limit = MAX_VIDEO_SIDE // upscaler.scale
+    def check_size(width: int, height: int) -> None:
+        limit = MAX_VIDEO_SIDE // upscaler.scale
+        if max(width, height) > limit:
             raise InputError(f"at x{upscaler.scale}, a video's limit is {limit} pixels a side")
-        video.inspect()
+        check_either_way(width, height, upscaler.check_size)
 
-        def save(results: Iterable[Result], path: Path) -> None:
-            frames = (result.values for result in results)
-            save_video(video, frames, path, upscaler.scale, upscaler.keep_metadata)
-
-        yield upscaler.clip(map(upscaler.read, video.frames())), video.frame_count, save
+    video = Video(source, check_size)
+    save = partial(save_video, video, scale=upscaler.scale, keep_metadata=upscaler.keep_metadata)
+    with closing(video.frames()) as frames:
+        yield Clip(frames, video.frame_count, save)

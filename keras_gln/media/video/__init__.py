@@ -1,36 +1,27 @@
 """Video, through FFmpeg. PyAV is an extra, so the modules here are imported only on demand."""
 
-from contextlib import AbstractContextManager
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from keras_gln.errors import InputError
 from keras_gln.extras import import_extra
 
-if TYPE_CHECKING:
-    from keras_gln.media.video.reading import Video
 
-
-def open_video(path: Path) -> AbstractContextManager["Video"]:
+def count_first_frames(path: Path) -> int:
+    """Up to two. If FFmpeg is missing, or finds no video in the file, the error says so."""
     import_extra("av", "video")
-    from keras_gln.media.video.reading import reading
+    from keras_gln.media.video.container import main_stream, opened, packets
 
-    return reading(path)
+    with opened(path) as container:
+        return len(list(islice(packets(container, [main_stream(container)]), 2)))
 
 
-def holds_video(path: Path, is_expected: bool = False) -> bool:
-    """Whether FFmpeg reads it as video. If that `is_expected`, an error says why it does not."""
-    try:
-        import_extra("av", "video")
-        from keras_gln.media.video.container import main_stream, opened
-
-        with opened(path) as container:
-            main_stream(container)
-    except (InputError, OSError):
-        if is_expected:
-            raise
-        return False
-    return True
+def holds_video(path: Path) -> bool:
+    """FFmpeg also reads icons, raw photos and other stills, each as a video of one frame."""
+    with suppress(InputError, OSError):
+        return count_first_frames(path) > 1
+    return False
 
 
 def upscale_video(source: Path, target: Path, upscaler, on_progress) -> None:  # type: ignore  # noqa

@@ -25,7 +25,7 @@ class Tags:
     colorspace: int
     color_primaries: int
     color_trc: int
-    color_range: int
+    color_range: int = ColorRange.MPEG  # some players ignore a tag that says otherwise
 
     @classmethod
     def of(cls, frame: Any) -> "Tags":
@@ -36,12 +36,10 @@ class Tags:
         else:
             assumed = PAL if frame.height in (288, 576) else NTSC
         matrix = assumed if is_rgb else _tagged(frame.colorspace, assumed)
-        is_full = frame.color_range == ColorRange.JPEG and not is_rgb and not _is_grey(frame)
         return cls(
             matrix,
             _tagged(frame.color_primaries, matrix if matrix in (BT709, BT2020) else assumed),
             _tagged(frame.color_trc, SRGB if is_rgb else BT709 if assumed == BT709 else NTSC),
-            ColorRange.JPEG if is_full else ColorRange.MPEG,
         )
 
     def apply(self, target: Any) -> None:
@@ -107,7 +105,3 @@ def mastering_options(frame: Any) -> list[str]:
 
 def _tagged(tag: int, otherwise: int) -> int:
     return otherwise if tag in UNTAGGED else tag
-
-
-def _is_grey(frame: Any) -> bool:
-    return len(frame.format.components) < 3

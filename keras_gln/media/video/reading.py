@@ -1,8 +1,8 @@
 """A video's frames as upright RGB levels, each whole and at its right time."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from fractions import Fraction
 from itertools import chain, groupby
 from pathlib import Path
@@ -12,11 +12,13 @@ import av
 import numpy as np
 
 from keras_gln.errors import InputError
+from keras_gln.media.opening import CheckSize
 from keras_gln.media.video.colour import Converter, may_have_alpha
 from keras_gln.media.video.container import (
     CUT_SHORT,
     count_packets,
     footage,
+    is_broadcast,
     main_stream,
     opened,
     packets,
@@ -29,29 +31,23 @@ USUAL_RATE = Fraction(25)
 class Video:
     """
     Attributes:
-        size: The stored width and height.
+        first: The first frame, whose size and colours hold for the whole result.
         turns: The quarter turns, anticlockwise, that stand a stored frame upright.
         times: The start and length of each frame that has been read but not yet written.
     """
 
-    def __init__(self, path: Path, container: Any) -> None:
-        self.path, self.stream = path, main_stream(container)
-        if (count := len(footage(container))) > 1:
-            raise InputError(f"it has {count} video streams; save each as a file of its own")
-        if self.stream.codec_context is None:
-            raise InputError("its video is in a format that cannot be decoded")
-        self.size = self.stream.width, self.stream.height
-        self.rate = self.stream.guessed_rate or USUAL_RATE
-        self.times: deque[tuple[int, int]] = deque()
-
-    def inspect(self) -> None:
-        """Look through the file. This decodes frames, so check `size` first."""
-        self.packet_counts = count_packets(self.path)
-        self.frame_count = self.packet_counts[self.stream.index]
+    def __init__(self, path: Path, check_size: CheckSize) -> None:
+        with opened(path) as container:
+            stream = _only_stream(container)
+            check_size(stream.width, stream.height)
+            self.rate, self.time_base = stream.guessed_rate or USUAL_RATE, stream.time_base
+            self.path, self.packet_counts = path, count_packets(path)
+            self.frame_count = self.packet_counts[stream.index]
         with closing(self._decoded()) as frames:
-            self.first = next(frames, None)
+            self.first: Any = next(frames, None)
             if self.first is None:
                 raise InputError("none of its frames can be decoded")
+            check_size(self.first.width, self.first.height)
             # Screen recorders store an alpha channel that they never use.
             has_alpha = may_have_alpha(self.first) and any(
                 frame.to_ndarray(format="rgba")[..., 3].min() < 254
@@ -61,20 +57,20 @@ class Video:
         matrix = self.first.side_data.get("DISPLAYMATRIX")
         self.display_matrix = None if matrix is None else np.frombuffer(matrix, np.int32).tolist()
         self.turns = _turns(self.display_matrix) if self.display_matrix else 0
+        self.times: deque[tuple[int, int]] = deque()
 
-    def frames(self) -> Iterator[np.ndarray]:
+    def frames(self) -> Generator[np.ndarray, None, None]:
         """Faces are found, and drawn best, upright."""
         for (is_interlaced, *_), run in groupby(self._timed(self._decoded()), _layout):
             for frame in _deinterlaced(run) if is_interlaced else run:
                 yield np.rot90(self.converter.to_levels(frame), self.turns)
 
-    def _decoded(self) -> Any:
+    def _decoded(self) -> Generator[Any, None, None]:
         with opened(self.path) as container:
             stream = main_stream(container)
             decoder = _decoder(stream)
             is_unordered = container.format.name in DECODING_ORDER_ONLY
             waiting: deque[int] = deque()
-            has_begun = False
             for packet in chain(packets(container, [stream]), [None]):
                 if packet is not None and is_unordered:
                     waiting.append(packet.dts)
@@ -83,11 +79,10 @@ class Video:
                 try:
                     frames = decoder.decode(packet)
                 except av.FFmpegError as error:
-                    if has_begun:
-                        raise InputError(CUT_SHORT) from error
-                    continue  # a recording may begin between two key frames
+                    if is_broadcast(container):
+                        continue
+                    raise InputError(CUT_SHORT) from error
                 for frame in frames:
-                    has_begun = True
                     if is_unordered:
                         frame.pts = waiting.popleft() if waiting else None
                     frame.time_base = stream.time_base
@@ -95,7 +90,7 @@ class Video:
 
     def _timed(self, frames: Iterable[Any]) -> Iterator[Any]:
         """Note the frames' times. One without a time of its own follows on from the last."""
-        usual = max(1, round(1 / (self.rate * self.stream.time_base)))
+        usual = max(1, round(1 / (self.rate * self.time_base)))
         last, length = None, 0
         for frame in frames:
             if last is None:
@@ -107,10 +102,13 @@ class Video:
             yield frame
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[Video]:
-    with opened(path) as container:
-        yield Video(path, container)
+def _only_stream(container: Any) -> Any:
+    stream = main_stream(container)
+    if (count := len(footage(container))) > 1:
+        raise InputError(f"it has {count} video streams; save each as a file of its own")
+    if stream.codec_context is None:
+        raise InputError("its video is in a format that cannot be decoded")
+    return stream
 
 
 def _decoder(stream: Any) -> Any:

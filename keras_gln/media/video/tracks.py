@@ -2,7 +2,9 @@
 
 import io
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import av
 from av.stream import Disposition
 
 from keras_gln.errors import InputError
+from keras_gln.media.files import FileError
 from keras_gln.media.video.container import NOT_FOOTAGE, opened, packets
 
 logger = logging.getLogger(__name__)
@@ -24,12 +27,15 @@ MILLISECOND = Fraction(1, 1000)
 
 
 class Tracks:
-    """Each is copied if the output can hold it, and re-encoded if not."""
+    """Each is copied if the output can hold it, and re-encoded if not.
+
+    They follow the video's own stream, so adding them ends the output's header.
+    """
 
     def __init__(self, path: Path, given: Any, counts: Mapping[int, int], output: Any) -> None:
         self._output = output
         self._converters: dict[int, Convert] = {}
-        self._last: dict[int, Fraction] = {}
+        self._earliest: dict[int, Fraction] = {}
         streams = [*given.streams.audio, *given.streams.subtitles]
         streams = _known(path, [stream for stream in streams if counts[stream.index]])
         for stream in streams:
@@ -40,12 +46,12 @@ class Tracks:
             track, self._converters[stream.index] = add(output, stream)
             label(track, stream)
         self._packets = packets(given, streams) if streams else iter(())
-        self._covers = list(_add_attachments(path, given, output))
+        covers = list(_add_attachments(path, given, output))
         output.set_chapters(given.chapters())
+        output.start_encoding()
+        output.mux(covers)
 
     def write_until(self, seconds: float) -> None:
-        while self._covers:
-            self._output.mux(self._covers.pop())
         for packet in self._packets:
             time = (packet.dts or 0) * packet.time_base
             self._write(self._converters[packet.stream.index](packet))
@@ -58,13 +64,15 @@ class Tracks:
             self._write(convert(None))
 
     def _write(self, converted: Iterable[Any]) -> None:
+        """A muxer refuses a packet from before the last one, and MP4's one from the same time."""
         for packet in converted:
-            last = self._last.get(packet.stream.index)
+            track = packet.stream
             if packet.dts is not None:
-                if last is not None and packet.dts * packet.time_base <= last:  # a muxer refuses it
-                    tick = max(packet.time_base, packet.stream.time_base)
-                    packet.pts = packet.dts = -(-(last + tick) // packet.time_base)
-                self._last[packet.stream.index] = packet.dts * packet.time_base
+                earliest = self._earliest.get(track.index)
+                if earliest is not None and packet.dts * packet.time_base < earliest:
+                    packet.pts = packet.dts = math.ceil(earliest / packet.time_base)
+                gap = 0 if self._output.format.name == MATROSKA else track.time_base
+                self._earliest[track.index] = packet.dts * packet.time_base + gap
             self._output.mux(packet)
 
 
@@ -81,10 +89,10 @@ def _known(path: Path, streams: list[Any]) -> list[Any]:
     known = [stream for stream in streams if stream.codec_context]
     for stream in streams:
         if stream.codec_context is None:
-            fault = f"its {stream.type} track {stream.index} is in an unknown format"
+            fault = f"{path}: its {stream.type} track {stream.index} is in an unknown format"
             if stream.type == "audio" and not any(each.type == "audio" for each in known):
-                raise InputError(fault)
-            logger.warning("%s: %s, and is left out", path, fault)
+                raise FileError(fault)
+            logger.warning("%s, and is left out", fault)
     return known
 
 
@@ -95,7 +103,7 @@ def _can_copy(path: Path, index: int, container_format: str) -> bool:
         try:
             with av.open(io.BytesIO(), "w", container_format) as trial:
                 _, copy = _add_copy(trial, stream)
-                trial.mux(copy(next(packets(given, [stream]))))
+                trial.mux([*copy(next(packets(given, [stream])))])
         except (ValueError, av.FFmpegError):
             return False
     return True
@@ -126,8 +134,9 @@ def _add_sound(output: Any, stream: Any) -> tuple[Any, Convert]:
         track = output.add_stream("aac", rate, layout=layout, bit_rate=bit_rate)
 
     def encode(packet: Any) -> Iterator[Any]:
-        for sound in stream.decode(packet):
-            yield from track.encode(sound)
+        with suppress(av.InvalidDataError):  # a player also skips a damaged moment of sound
+            for sound in stream.decode(packet):
+                yield from track.encode(sound)
         if packet is None:
             yield from track.encode()
 
