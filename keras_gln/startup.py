@@ -1,14 +1,18 @@
-"""What must be settled before TensorFlow is imported."""
+"""Starts TensorFlow and LiteRT without the notes that they print."""
 
 import gc
 import logging
 import os
 import platform
 import sys
+import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 SILENT = "3"
+
+_REDIRECTING = threading.RLock()
 
 
 def import_tensorflow_quietly(onednn: bool = False) -> None:
@@ -38,13 +42,15 @@ def import_tensorflow_quietly(onednn: bool = False) -> None:
 
 
 @contextmanager
-def without_native_logs() -> Iterator[None]:
-    """Some start-up notes obey no log level, so they are cut off at the file descriptor."""
-    terminal = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(terminal, 2)
-        os.close(terminal)
+def without_native_logs(containing: bytes = b"") -> Iterator[None]:
+    """Drops the lines of stderr that contain this. Some notes obey no log level."""
+    with _REDIRECTING, tempfile.TemporaryFile() as held:
+        terminal = os.dup(2)
+        try:
+            os.dup2(held.fileno(), 2)
+            yield
+        finally:
+            os.dup2(terminal, 2)
+            held.seek(0)
+            with open(terminal, "wb") as stream:
+                stream.writelines(line for line in held if containing not in line)

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from threading import Lock
+from threading import Event
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -13,7 +13,7 @@ from keras_gln.spec import Spec
 from keras_gln.startup import without_native_logs
 from keras_gln.threads import in_parallel
 
-_FIRST_START = Lock()  # taken once and kept, by the start at which LiteRT announces itself
+_HAS_STARTED = Event()  # LiteRT announces itself once in a process
 
 
 class LiteNetwork:
@@ -66,8 +66,9 @@ class _Session:
     def run(self, given: np.ndarray) -> np.ndarray:
         if given.shape != self._shape:
             self._interpreter.resize_tensor_input(self._input, given.shape)
-            with without_native_logs() if _FIRST_START.acquire(blocking=False) else nullcontext():
+            with nullcontext() if _HAS_STARTED.is_set() else without_native_logs(b"XNNPACK"):
                 self._interpreter.allocate_tensors()
+            _HAS_STARTED.set()
             self._shape = given.shape
         self._interpreter.set_tensor(self._input, given)
         self._interpreter.invoke()
