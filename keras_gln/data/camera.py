@@ -1,73 +1,103 @@
-"""How a sharp face becomes a tiny one: blur, sampling, noise and JPEG."""
+"""How a sharp face becomes a tiny one, and the cameras that training draws from."""
 
-import io
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
+from PIL.Image import Resampling
 
-from keras_gln.media.pixels import from_levels, resize, to_8_bits
+from keras_gln.data.faults import Shot, photograph
+from keras_gln.data.tensors import GAUSSIAN, REACH
+from keras_gln.errors import InputError
 from keras_gln.spec import check_scale
 
 PAPER_BLUR = 0.3  # sigma 1.2 at x4 and 2.4 at x8
-JPEG_BLOCK = 8
-
-RESAMPLER_SHARES = {
-    Image.Resampling.BICUBIC: 0.72,
-    Image.Resampling.LANCZOS: 0.08,
-    Image.Resampling.BILINEAR: 0.08,
-    Image.Resampling.BOX: 0.08,
-    Image.Resampling.HAMMING: 0.04,
-}
+JPEG_BLOCK = 16  # with halved chroma
+HARSH_SHARE = 0.3
+RESAMPLERS = (  # each as often as it is drawn
+    *[Resampling.BICUBIC] * 18,
+    *[Resampling.LANCZOS, Resampling.BILINEAR, Resampling.BOX] * 2,
+    Resampling.HAMMING,
+)
 
 
 @dataclass(frozen=True)
 class Camera:
     """One way of taking a tiny picture. The defaults are the paper's.
 
+    Lengths are in pixels of the tiny picture, and noise is a standard deviation in 8-bit levels.
+
     Attributes:
-        blur: Sigma of the Gaussian that each pixel averages over, in pixels of the tiny picture.
-        resampler: One of Pillow's filters, to use in place of the Gaussian.
-        noise: Standard deviation of sensor noise, in grey levels.
-        jpeg_quality: From 1 to 100, or None for no compression.
+        blur: Sigma of the Gaussian that each pixel averages over.
+        resampler: One of Pillow's filters, to use in place of that Gaussian.
+        noise: Sensor noise in brightness alone.
+        jpeg_quality: From 1 to 100, or None for no compression. Chroma is halved.
         jpeg_offset: Where the picture starts in JPEG's block grid, as in a crop of a larger photo.
         resolution: Below 1, the picture was taken at this share of its size, and then enlarged.
+        defocus: Sigma of the lens's blur, which comes before the sampling.
+        shake: The length of the streak that a point leaves.
+        shake_degrees: Its direction, clockwise from the horizontal.
+        colour_noise: Sensor noise in each channel on its own.
+        sharpening: How much of an unsharp mask the camera adds.
     """
 
     blur: float = PAPER_BLUR
-    resampler: Image.Resampling | None = None
+    resampler: Resampling | None = None
     noise: float = 0.0
     jpeg_quality: int | None = None
     jpeg_offset: tuple[int, int] = (0, 0)
     resolution: float = 1.0
+    defocus: float = 0.0
+    shake: float = 0.0
+    shake_degrees: float = 0.0
+    colour_noise: float = 0.0
+    sharpening: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("noise", "defocus", "shake", "colour_noise", "sharpening"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise InputError(f"a camera's {name} must be 0 or more, not {getattr(self, name)}")
+        if self.resampler not in (None, *REACH):
+            raise InputError(f"a camera cannot use {self.resampler!r} as its resampler")
+        if self.jpeg_quality is not None and not 1 <= self.jpeg_quality <= 100:
+            raise InputError(f"jpeg_quality must be from 1 to 100, not {self.jpeg_quality}")
+        if not 0 < self.resolution <= 1:
+            raise InputError(f"resolution must be above 0 and at most 1, not {self.resolution}")
 
     def shoot(self, truth: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
-        """Turn a uint8 picture into a model's input, as a 2-D array of floats in [0, 1]."""
-        shape = [length // check_scale(scale) for length in truth.shape]
-        small = self._sample(truth, *(round(length * self.resolution) for length in shape))
-        if self.noise:
-            small = to_8_bits((small + rng.normal(0, self.noise, small.shape)) / 255)
-        if self.jpeg_quality is not None:
-            small = self._compress(small)
-        return resize(from_levels(small), shape[0], shape[1])
+        """Turn a grey or RGB uint8 picture into a model's input: floats in [0, 1]."""
+        levels = np.atleast_3d(truth)
+        if levels.dtype != np.uint8 or min(levels.shape[:2]) < check_scale(scale):
+            raise InputError(f"a camera takes a uint8 picture of at least {scale} pixels a side")
+        shot, grain = self.prepare(levels.shape, scale, rng)
+        batch = (np.asarray(each, np.float32)[None] for each in (levels, shot, grain))
+        small = photograph(*batch).numpy()[0] / 255
+        return small if np.ndim(truth) == 3 else small[..., 0]
 
-    def _sample(self, truth: np.ndarray, height: int, width: int) -> np.ndarray:
-        if self.resampler is not None:
-            return resize(truth, height, width, self.resampler)
-        down = across = _gaussian_sampling(truth.shape[0], height, self.blur)
-        if truth.shape[0] != truth.shape[1]:
-            across = _gaussian_sampling(truth.shape[1], width, self.blur)
-        # einsum stays on this thread, where BLAS would start a pool that fights the training step.
-        rows = np.einsum("ij,jk->ik", down, from_levels(truth))
-        return to_8_bits(np.einsum("ij,kj->ik", rows, across))
-
-    def _compress(self, small: np.ndarray) -> np.ndarray:
-        top, left = self.jpeg_offset
-        encoded = io.BytesIO()
-        surrounded = np.pad(small, ((top, 0), (left, 0)), "symmetric")
-        Image.fromarray(surrounded).save(encoded, "JPEG", quality=self.jpeg_quality)
-        return np.asarray(Image.open(encoded))[top:, left:]
+    def prepare(
+        self, shape: tuple[int, ...], scale: int, rng: np.random.Generator
+    ) -> tuple[Shot, np.ndarray]:
+        """The settings and the noise that `photograph` needs for a truth of this shape."""
+        grain = np.zeros((shape[0] // scale, shape[1] // scale, shape[2]), np.float32)
+        height, width = (max(1, round(side * self.resolution)) for side in grain.shape[:2])
+        for deviation, channels in ((self.noise, 1), (self.colour_noise, shape[2])):
+            if deviation:
+                grain[:height, :width] += rng.normal(0, deviation, (height, width, channels))
+        direction = math.radians(self.shake_degrees)
+        shot = Shot(
+            scale * self.defocus,
+            scale * self.shake * math.sin(direction),
+            scale * self.shake * math.cos(direction),
+            GAUSSIAN if self.resampler is None else self.resampler,
+            self.blur,
+            height,
+            width,
+            self.sharpening,
+            self.jpeg_quality or 0,
+            *(offset % JPEG_BLOCK for offset in self.jpeg_offset),
+        )
+        return shot, grain
 
 
 TWO_STEP_CAMERA = Camera(blur=0.4)  # sigma 1.6 at x4
@@ -86,34 +116,45 @@ def two_step_camera(rng: np.random.Generator) -> Camera:
 
 
 def random_camera(rng: np.random.Generator) -> Camera:
-    """One of the cameras that real pictures come from. Mild faults are commoner than harsh ones."""
+    """Mild or harsh, as the presets' cameras were."""
+    return harsh_camera(rng) if rng.random() < HARSH_SHARE else mild_camera(rng)
 
-    def sometimes(share: float) -> bool:
-        return rng.random() < share
 
-    resampler = rng.choice(list(RESAMPLER_SHARES), p=list(RESAMPLER_SHARES.values()))
-    top, left = rng.integers(JPEG_BLOCK, size=2) if sometimes(0.25) else (0, 0)
+def mild_camera(rng: np.random.Generator) -> Camera:
+    """A picture that is in focus, and at worst a little noisy or compressed."""
     return Camera(
-        # Wider blur teaches a model to "restore" faces that were merely out of focus.
-        blur=rng.uniform(0.1, 0.45) if sometimes(0.18) else rng.normal(PAPER_BLUR, 0.015),
-        resampler=Image.Resampling(resampler) if sometimes(0.56) else None,
-        noise=rng.triangular(0, 4, 11) if sometimes(0.3) else 0.0,
-        jpeg_quality=round(rng.triangular(40, 80, 100)) if sometimes(0.3) else None,
-        jpeg_offset=(top, left),
+        *_sampling(rng),
+        noise=rng.triangular(0, 4, 11) if rng.random() < 0.3 else 0,
+        jpeg_quality=round(rng.triangular(40, 80, 100)) if rng.random() < 0.3 else None,
+        jpeg_offset=_jpeg_offset(rng, 0.3),
     )
 
 
-def _gaussian_sampling(source: int, target: int, blur: float) -> np.ndarray:
-    """The (target, source) matrix of a Gaussian centred on each block, mirrored at the borders."""
-    step = source / target
-    sigma = max(blur * step, 0.1)  # any narrower and every weight would underflow
-    radius = max(1, int(np.ceil(3 * sigma)))
-    centres = (np.arange(target)[:, None] + 0.5) * step - 0.5
-    taps = np.ceil(centres).astype(int) + np.arange(-radius, radius)
-    weights = np.exp(-0.5 * ((taps - centres) / sigma) ** 2)
-    mirrored = np.pad(np.arange(source), radius, "symmetric")[taps + radius]
-    matrix = np.zeros((target, source), np.float32)
-    np.add.at(
-        matrix, (np.arange(target)[:, None], mirrored), weights / weights.sum(1, keepdims=True)
+def harsh_camera(rng: np.random.Generator) -> Camera:
+    """Several of a real camera's faults at once."""
+    defocus, shake = rng.uniform(0.1, 1) if rng.random() < 0.6 else 0, 0.0
+    if defocus and rng.random() < 0.25:
+        defocus, shake = defocus / 2, rng.uniform(1, 4)
+    noise = 18 * rng.random() ** 2 if rng.random() < 0.7 else 0
+    is_coloured = rng.random() < 0.5
+    return Camera(
+        *_sampling(rng),
+        noise=0 if is_coloured else noise,
+        colour_noise=noise if is_coloured else 0,
+        jpeg_quality=round(rng.uniform(25, 96)) if rng.random() < 0.85 else None,
+        jpeg_offset=_jpeg_offset(rng, 0.8),
+        resolution=rng.uniform(0.5, 1) if rng.random() < 0.25 else 1,
+        defocus=defocus,
+        shake=shake,
+        shake_degrees=rng.uniform(0, 180),
+        sharpening=rng.uniform(0.2, 1.2) if rng.random() < 0.25 else 0,
     )
-    return matrix
+
+
+def _sampling(rng: np.random.Generator) -> tuple[float, Resampling | None]:
+    blur = rng.uniform(0.1, 0.45) if rng.random() < 0.25 else rng.normal(PAPER_BLUR, 0.015)
+    return blur, RESAMPLERS[rng.integers(len(RESAMPLERS))] if rng.random() < 0.57 else None
+
+
+def _jpeg_offset(rng: np.random.Generator, share: float) -> tuple[int, int]:
+    return divmod(int(rng.integers(JPEG_BLOCK**2)) if rng.random() < share else 0, JPEG_BLOCK)

@@ -1,25 +1,27 @@
-"""`tf.data` pipelines of (tiny face, true face) pairs, made afresh each time they are read."""
+"""`tf.data` pipelines of (tiny face, true face) pairs, made afresh each time they are read.
 
-import logging
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+Python fetches each picture and draws its frame and its camera. Tensor operations do the rest, on
+a whole batch at once.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from keras_gln.data.camera import CameraSource, random_camera
+from keras_gln.data.camera import Camera, CameraSource, random_camera
+from keras_gln.data.cutting import Frame, cut
+from keras_gln.data.faults import Shot, photograph
 from keras_gln.data.folders import list_splits
-from keras_gln.data.framing import Framing, Portrait, varied_framing
+from keras_gln.data.framing import Framing, varied_framing
+from keras_gln.data.portraits import Portraits
+from keras_gln.data.real_pairs import RealPairs, name_strays
+from keras_gln.data.streams import Order, places, through_python
+from keras_gln.data.tensors import for_some
 from keras_gln.errors import InputError
-from keras_gln.media.pixels import from_levels
-from keras_gln.spec import FACE_SIZE, check_scale, input_size
-
-logger = logging.getLogger(__name__)
-
-SMALL_FOLDER = 1000  # up to this many pictures are decoded once, and kept at a modest size
-
-MakeExample = Callable[[int, np.random.Generator], Sequence[np.ndarray]]
+from keras_gln.spec import FACE_SIZE, check_scale
 
 
 def face_dataset(
@@ -28,29 +30,46 @@ def face_dataset(
     *,
     split: str = "train",
     batch_size: int = 16,
+    colour: bool = True,
+    low_res: str | Path | None = None,
     camera: CameraSource = random_camera,
     framing: Framing = varied_framing,
     seed: int = 0,
 ) -> tf.data.Dataset:
-    """One epoch of (small, truth) batches of float32 luma in [0, 1], ready for `model.fit`.
+    """One epoch of (small, truth) batches of float32 in [0, 1], ready for `model.fit`.
 
     Args:
-        folder: Pictures of heads, flat or in one folder per person.
+        folder: Sharp pictures of heads, flat or in one folder per person.
         scale: 4 or 8.
         split: "train" is shuffled and augmented anew each epoch. "val" and "test" never change.
         batch_size: Faces in a batch.
+        colour: RGB, or if false the one channel that a luma model takes.
+        low_res: A real camera's tiny pictures under the same names, to use in place of `camera`.
         camera: Draws the `Camera` that shrinks each face.
         framing: Draws each training face from its picture.
         seed: Fixes the order and every random draw.
     """
-    check_scale(scale)
-    (paths,) = list_splits(Path(folder), [split])
-    pairs = FacePairs(paths, scale, camera, framing if split == "train" else None, seed)
+    tiny = None if low_res is None else Path(low_res)
+    (paths,) = list_splits(Path(folder), [split], skip=tiny)
+    if tiny and split == "train":
+        name_strays(Path(folder), tiny)
+    varied = framing if split == "train" else None
+    pairs = FacePairs(paths, scale, camera, varied, seed, colour=colour, low_res=tiny)
     return pairs.epoch(batch_size)
 
 
+class Plan(NamedTuple):
+    """All that is needed to make one example."""
+
+    picture: np.ndarray
+    frame: Frame
+    shot: Shot
+    given: np.ndarray  # the camera's noise or, for a real pair, the tiny picture itself
+    is_real: bool = False
+
+
 class FacePairs:
-    """Makes pairs from pictures. With no `framing`, they are the same on every pass."""
+    """Makes pairs with truths of `side`. With no `framing`, they are the same on every pass."""
 
     def __init__(
         self,
@@ -59,101 +78,119 @@ class FacePairs:
         camera: CameraSource,
         framing: Framing | None,
         seed: int,
+        *,
+        colour: bool = True,
+        side: int = FACE_SIZE,
+        low_res: Path | None = None,
+        check_size: bool = True,
     ) -> None:
-        self.portraits = _Portraits(paths)
-        self.scale, self.camera, self.seed = scale, camera, seed
+        self.scale, self.camera, self.seed = check_scale(scale), camera, seed
+        self.side, self.channels = side, 3 if colour else 1
         self._framing = framing
+        self._whole = Frame(side / 2, side / 2, 1, 1)
+        self._real = RealPairs(paths, low_res, scale, colour) if low_res else None
+        if not self._real:
+            self.portraits = Portraits(paths, colour, side, check_size)
+        self.plan(0, np.random.default_rng(0))  # a user's camera fails here, and not in a pipeline
+
+    def __len__(self) -> int:
+        return len(self._real or self.portraits)
 
     def epoch(self, batch_size: int) -> tf.data.Dataset:
         varies = self._framing is not None
-        indices = tf.data.Dataset.range(len(self.portraits))
+        indices = tf.data.Dataset.range(len(self))
         if varies:
-            indices = indices.shuffle(len(self.portraits), seed=self.seed)
+            indices = indices.shuffle(len(self), seed=self.seed)
         draws = tf.data.Dataset.random(self.seed, rerandomize_each_iteration=varies)
         keys = tf.data.Dataset.zip(indices, draws).batch(batch_size)
-        return _made_from(keys, self._pair, self._shapes)
-
-    def stream(self, first_step: int, batch_size: int, part: slice) -> tf.data.Dataset:
-        count = len(self.portraits)
-        return endless_batches(
-            self._pair, self._shapes, count, self.seed, first_step, batch_size, part
+        return _batches(
+            keys, lambda index, draw: self.plan(index, np.random.default_rng(abs(draw))), self
         )
 
-    @property
-    def _shapes(self) -> list[tuple[int, ...]]:
-        return [(side, side, 1) for side in (input_size(self.scale), FACE_SIZE)]
+    def stream(self, first_step: int, batch_size: int, part: slice) -> tf.data.Dataset:
+        """The given `part` of each batch from `first_step` on, for ever."""
+        return mixed_stream({self: 1}, first_step, batch_size, part)
 
-    def _pair(self, index: int, rng: np.random.Generator) -> Sequence[np.ndarray]:
+    def plan(self, index: int, rng: np.random.Generator) -> Plan:
+        if self._real:
+            return self._crop(*self._real[index], rng)
         portrait = self.portraits[index]
-        truth = self._framing(portrait, rng) if self._framing else portrait.framed()
-        small = self.camera(rng).shoot(truth, self.scale, rng)
-        return small[..., None], from_levels(truth)[..., None]
+        if self._framing:
+            picture, frame = portrait.levels, self._framing(portrait, self.side, rng)
+        else:
+            picture, frame = portrait.framed(self.side), self._whole
+        shape = self.side, self.side, 1 if frame.is_grey else picture.shape[-1]
+        camera = self.camera(rng)
+        if not isinstance(camera, Camera):
+            raise InputError("camera= is a function that takes `rng` and returns a Camera")
+        return Plan(picture, frame, *camera.prepare(shape, self.scale, rng))
+
+    def _crop(self, small: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> Plan:
+        """Whole pixels and a flip, since resampling would change what the camera did."""
+        side = self.side // self.scale
+        spare = np.subtract(small.shape[:2], side)
+        top, left = np.round(spare * (rng.random(2) if self._framing else 0.5)).astype(int)
+        step = -1 if self._framing and rng.random() < 0.5 else 1
+        margin = max(0, -spare.min())
+        small = np.pad(small, ((margin, margin), (margin, margin), (0, 0)), "symmetric")
+        small = small[margin + top :, margin + left :][:side, :side][:, ::step]
+        frame = Frame(self.scale * left + self.side / 2, self.scale * top + self.side / 2, step, 1)
+        return Plan(truth, frame, Shot(*[0] * len(Shot._fields)), small, is_real=True)
 
 
-def endless_batches(
-    make: MakeExample,
-    shapes: Sequence[tuple[int, ...]],
-    count: int,
-    seed: int,
-    first_step: int,
-    batch_size: int,
-    part: slice,
+def mixed_stream(
+    shares: Mapping[FacePairs, float], first_step: int, batch_size: int, part: slice
 ) -> tf.data.Dataset:
-    """The given `part` of each batch from `first_step` on, out of `count` shuffled sources.
+    """As `FacePairs.stream`, from several sources of one scale, side and colour, by share."""
+    sources = list(shares)
+    order = Order(
+        list(map(len, sources)), list(shares.values()), [sources[0].seed, sources[0].side]
+    )
 
-    An example depends on nothing but its place in the stream, so a run sees the same ones however
-    often it is resumed and however many workers share it.
-    """
+    def plan(place: int) -> Plan:
+        source, index, rng = order[place]
+        return sources[source].plan(index, rng)
 
-    @lru_cache(maxsize=2)
-    def order(epoch: int) -> np.ndarray:
-        return np.random.default_rng([seed, epoch]).permutation(count)
-
-    def make_at(place: int, rng: np.random.Generator) -> Sequence[np.ndarray]:
-        return make(order(place // count)[place % count], rng)
-
-    def keys(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        places = step * batch_size + np.arange(batch_size)[part]
-        return places, places + (seed << 32)
-
-    return _made_from(tf.data.Dataset.counter(first_step).map(keys), make_at, shapes)
+    return _batches(places(first_step, batch_size, part), plan, sources[0])
 
 
-def _made_from(
-    keys: tf.data.Dataset, make: MakeExample, shapes: Sequence[tuple[int, ...]]
-) -> tf.data.Dataset:
-    """Turn batches of (index, random seed) into batches of examples."""
+def _batches(keys: tf.data.Dataset, plan: Callable[..., Plan], like: FacePairs) -> tf.data.Dataset:
+    """From batches of `plan`'s arguments to batches of examples."""
 
-    def make_batch(indices: np.ndarray, draws: np.ndarray) -> list[np.ndarray]:
-        generators = (np.random.default_rng(abs(int(draw))) for draw in draws)
-        return [np.stack(parts) for parts in zip(*map(make, indices, generators), strict=True)]
+    def gather(*columns: np.ndarray) -> list[np.ndarray]:
+        pictures, frames, shots, given, is_real = zip(
+            *map(plan, *(column.tolist() for column in columns)), strict=True
+        )
+        sizes = [picture.shape[:2] for picture in pictures]
+        numbers = (np.array(each, np.float32) for each in (sizes, frames, shots))
+        return [_stack(pictures, np.uint8), *numbers, _stack(given, np.float32), np.array(is_real)]
 
-    def load(indices: tf.Tensor, draws: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        batch = tf.numpy_function(make_batch, [indices, draws], [tf.float32] * len(shapes))
-        return tuple(map(tf.ensure_shape, batch, [(None, *shape) for shape in shapes]))
+    def make(*gathered: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        pictures, sizes, frames, shots, given, is_real = gathered
+        truths = cut(pictures, sizes, frames, tf.constant(like.side))
+        given += tf.zeros_like(truths[:, :1, :1])  # as many channels
+        small = for_some(
+            ~is_real, lambda grain, *some: photograph(*some, grain), given, truths, shots
+        )
+        return finished(small, like.side // like.scale), finished(truths, like.side)
 
-    return keys.map(load, num_parallel_calls=tf.data.AUTOTUNE).prefetch(2)
+    def finished(levels: tf.Tensor, side: int) -> tf.Tensor:
+        """A batch without colour has had one channel until now."""
+        pixels = levels / 255
+        if like.channels == 3:
+            pixels = tf.cond(
+                tf.shape(pixels)[3] == 1, lambda: tf.concat([pixels] * 3, 3), lambda: pixels
+            )
+        return tf.ensure_shape(pixels, (None, side, side, like.channels))
+
+    specs = [*cut.input_signature[:3], *photograph.input_signature[1:], tf.TensorSpec([None], bool)]
+    return through_python(keys, gather, specs).map(make, tf.data.AUTOTUNE).prefetch(2)
 
 
-class _Portraits:
-    """Reads pictures by index. A damaged one is named once, and its neighbour stands in for it."""
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
-        self._damaged: set[Path] = set()
-        self._read = cache(Portrait.read) if len(paths) <= SMALL_FOLDER else Portrait.read
-        self[0]  # fail now, and not from inside a pipeline, if nothing can be read
-
-    def __len__(self) -> int:
-        return len(self._paths)
-
-    def __getitem__(self, index: int) -> Portrait:
-        for offset in range(len(self)):
-            path = self._paths[(index + offset) % len(self)]
-            if path not in self._damaged:
-                try:
-                    return self._read(path)
-                except InputError as error:
-                    self._damaged.add(path)
-                    logger.warning("skipping %s", error)
-        raise InputError(f"{self._paths[0].parent}: none of the pictures can be read")
+def _stack(pictures: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+    """Each in the top left of a place as large as the largest."""
+    pictures = list(pictures)
+    batch = np.zeros((len(pictures), *np.max([each.shape for each in pictures], axis=0)), dtype)
+    for place, picture in zip(batch, pictures, strict=True):
+        place[: picture.shape[0], : picture.shape[1]] = picture
+    return batch

@@ -19,21 +19,19 @@ VALIDATION_SHARE = 0.1
 VALIDATION_PICTURES = 200
 
 
-def list_splits(folder: Path, splits: Sequence[str], skip: Path | None = None) -> list[list[Path]]:
+def list_splits(
+    folder: Path, splits: Sequence[str], skip: Path | Sequence[Path | None] | None = None
+) -> list[list[Path]]:
     """The pictures of each of `splits`, which are "train", "val" or "test".
 
     Subfolders with those names decide. Without `val/`, some of the training people are held out.
-    Without any of them, "test" is the whole folder.
+    Without any of them, "test" is the whole folder. Subfolders in `skip` are left out.
     """
     for split in set(splits) - SPLIT_FOLDERS.keys():
         raise InputError(f"split must be 'train', 'val' or 'test', not {split!r}")
-    if not folder.is_dir():
-        raise InputError(f"{folder}: no such folder")
     named: dict[str | None, list[Path]] = defaultdict(list)
-    for path in find_files(folder, PICTURE_SUFFIXES, skip):
+    for path in list_pictures(folder, skip):
         named[_named_split(path.relative_to(folder))].append(path)
-    if not named:
-        raise InputError(f"{folder}: no pictures in this folder")
 
     test = named[None] if named.keys() == {None} else named["test"]
     train, val = named["train"] or named[None], named["val"]
@@ -44,6 +42,19 @@ def list_splits(folder: Path, splits: Sequence[str], skip: Path | None = None) -
         if not pictures[split]:
             raise InputError(f"{folder}: no pictures for the {split} split")
     return [pictures[split] for split in splits]
+
+
+def list_pictures(folder: Path, skip: Path | Sequence[Path | None] | None = None) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    root, paths = folder.resolve(), find_files(folder, PICTURE_SUFFIXES)
+    for skipped in filter(None, skip if isinstance(skip, Sequence) else [skip]):
+        if root in skipped.resolve().parents:
+            inside = folder / skipped.resolve().relative_to(root)
+            paths = [path for path in paths if not path.is_relative_to(inside)]
+    if not paths:
+        raise InputError(f"{folder}: no pictures in this folder")
+    return paths
 
 
 def name_without_number(path: Path) -> str:

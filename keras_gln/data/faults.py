@@ -1,0 +1,147 @@
+"""What a camera does to a batch of pictures: lens, sampling, sharpening, noise, JPEG, zoom."""
+
+import math
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from PIL.Image import Resampling
+
+from keras_gln.data.tensors import (
+    BATCH,
+    GAUSSIAN,
+    Filter,
+    for_some,
+    mirror,
+    sample_rows,
+    transposed,
+    whole_levels,
+)
+
+LENS_MARGIN = 4  # pixels of the tiny picture, mirrored so that a blur does not wrap around
+STREAK_POINTS = 200
+NARROWEST_SIGMA = 0.1  # any narrower and every weight would underflow
+HALO_SIGMA = 1.0
+
+
+class Shot(NamedTuple):
+    """A `Camera` as numbers, or a batch of them as tensors. Lengths are in the truth's pixels."""
+
+    defocus: Any
+    shake_down: Any
+    shake_across: Any
+    kind: Any
+    blur: Any
+    height: Any  # as taken, before any enlargement
+    width: Any
+    sharpening: Any
+    jpeg_quality: Any  # 0 for none
+    jpeg_top: Any
+    jpeg_left: Any
+
+
+@tf.function(
+    autograph=False, input_signature=[BATCH, tf.TensorSpec((None, len(Shot._fields))), BATCH]
+)
+def photograph(truths: tf.Tensor, settings: tf.Tensor, grain: tf.Tensor) -> tf.Tensor:
+    """Tiny pictures of the size of `grain`, which is the noise to add. A row is a `Shot`.
+
+    Until it is enlarged, a picture that is taken smaller lies in the top left of its place.
+    """
+    shots, size = Shot(*tf.unstack(settings, axis=1)), tf.shape(grain)[1:3]
+    margin = tf.minimum(LENS_MARGIN * (tf.shape(truths)[1] // size[0]), tf.shape(truths)[1:3])
+    is_smeared = (shots.defocus > 0) | (shots.shake_down != 0) | (shots.shake_across != 0)
+    truths = for_some(is_smeared, lambda *some: _smeared(*some, margin), truths, shots)
+
+    whole = [
+        tf.cast(tf.fill(tf.shape(shots.kind), tf.shape(truths)[n]), tf.float32) for n in (1, 2)
+    ]
+    taken = [shots.height, shots.width]
+    small = _resized(truths, whole, taken, size, tf.cast(shots.kind, tf.int32), shots.blur)
+    small = for_some(shots.sharpening > 0, _sharpened, small, shots)
+    small = whole_levels(small + grain)
+    small = for_some(shots.jpeg_quality > 0, _compressed, small, shots)
+    full = tf.cast(size, tf.float32)
+    return for_some((shots.height < full[0]) | (shots.width < full[1]), _enlarged, small, shots)
+
+
+def _smeared(pictures: tf.Tensor, shots: Shot, margin: tf.Tensor) -> tf.Tensor:
+    """Defocus and shake, as one product of spectra."""
+    padding = tf.pad(tf.stack([margin, margin], axis=1), [[2, 0], [0, 0]])
+    planes = tf.pad(tf.transpose(pictures, (0, 3, 1, 2)), padding, "SYMMETRIC")
+    count, size = tf.shape(planes)[0], tf.shape(planes)[2:]
+
+    path = tf.stack([shots.shake_down, shots.shake_across], axis=1)[:, None]
+    points = tf.cast(tf.round(path * tf.linspace(-0.5, 0.5, STREAK_POINTS)[:, None]), tf.int32)
+    owners = tf.range(count)[:, None, None] + tf.zeros_like(points[..., :1])
+    streaks = tf.scatter_nd(
+        tf.concat([owners, points % size], axis=-1),
+        tf.fill((count, STREAK_POINTS), 1 / STREAK_POINTS),
+        (count, size[0], size[1]),
+    )
+    down, across = tf.range(size[0]), tf.range(size[1] // 2 + 1)
+    cycles = (tf.minimum(down, size[0] - down)[:, None] / size[0]) ** 2 + (across / size[1]) ** 2
+    spread = -2 * tf.square(math.pi * shots.defocus[:, None, None])
+    defocus = tf.exp(spread * tf.cast(cycles, tf.float32))
+    response = tf.signal.rfft2d(streaks) * tf.complex(defocus, 0.0)
+
+    planes = tf.signal.irfft2d(tf.signal.rfft2d(planes) * response[:, None], size)
+    inside = planes[:, :, margin[0] : -margin[0], margin[1] : -margin[1]]
+    return whole_levels(tf.transpose(inside, (0, 2, 3, 1)))
+
+
+def _resized(
+    pictures: tf.Tensor,
+    given: list[tf.Tensor],
+    wanted: list[tf.Tensor],
+    size: tf.Tensor,
+    kinds: tf.Tensor,
+    blur: tf.Tensor,
+) -> tf.Tensor:
+    """From each picture's `given` height and width to its `wanted` ones, in a batch of `size`.
+
+    Pillow's filters act as in Pillow: across first, in 8 bits, and cut off at the picture's edge.
+    """
+    is_gaussian = kinds == GAUSSIAN
+
+    def along(pictures: tf.Tensor, axis: int) -> tf.Tensor:
+        step = given[axis] / wanted[axis]
+        places = tf.minimum(tf.range(size[axis], dtype=tf.float32), wanted[axis][:, None] - 1)
+        width = tf.where(kinds == int(Resampling.NEAREST), 1.0, tf.maximum(step, 1.0))
+        width = tf.where(is_gaussian, tf.maximum(blur * step, NARROWEST_SIGMA), width)
+        centres = (places + 0.5) * step[:, None]
+        filters = Filter(kinds, width, mirrored=is_gaussian)
+        return sample_rows(transposed(pictures), given[axis], centres, filters)
+
+    narrow = for_some(~is_gaussian, whole_levels, along(pictures, 1))
+    return whole_levels(along(narrow, 0))
+
+
+def _sharpened(pictures: tf.Tensor, shots: Shot) -> tf.Tensor:
+    taken, size = [shots.height, shots.width], tf.shape(pictures)[1:3]
+    kinds, sigma = (tf.fill(tf.shape(shots.kind), each) for each in (GAUSSIAN, HALO_SIGMA))
+    soft = _resized(pictures, taken, taken, size, kinds, sigma)
+    return pictures + shots.sharpening[:, None, None, None] * (pictures - soft)
+
+
+def _compressed(pictures: tf.Tensor, shots: Shot) -> tf.Tensor:
+    """Through a real JPEG file, with halved chroma."""
+    size = tf.shape(pictures)[1:3]
+
+    def through_file(example: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+        picture, (quality, top, left, height, width) = example[0], tf.unstack(example[1])
+        picture = tf.gather(picture, mirror(tf.range(-top, height), height))
+        picture = tf.gather(picture, mirror(tf.range(-left, width), width), axis=1)
+        file = tf.raw_ops.EncodeJpegVariableQuality(images=picture, quality=quality)
+        picture = tf.io.decode_jpeg(file, dct_method="INTEGER_ACCURATE")[top:, left:]
+        return tf.pad(picture, [[0, size[0] - height], [0, size[1] - width], [0, 0]])
+
+    numbers = shots.jpeg_quality, shots.jpeg_top, shots.jpeg_left, shots.height, shots.width
+    examples = tf.cast(pictures, tf.uint8), tf.cast(tf.stack(numbers, axis=1), tf.int32)
+    return tf.cast(tf.map_fn(through_file, examples, fn_output_signature=tf.uint8), tf.float32)
+
+
+def _enlarged(pictures: tf.Tensor, shots: Shot) -> tf.Tensor:
+    size, count = tf.shape(pictures)[1:3], tf.shape(shots.kind)
+    full = [tf.fill(count, tf.cast(size[axis], tf.float32)) for axis in (0, 1)]
+    kinds = tf.fill(count, int(Resampling.BICUBIC))
+    return _resized(pictures, [shots.height, shots.width], full, size, kinds, shots.blur)
