@@ -1,8 +1,8 @@
 """Carries out a plan. One bad file never stops the others, and nothing here prints."""
 
 import os
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -132,7 +132,8 @@ class _Job:
 
         if self._plan.sheets or self._plan.faces:
             raise InputError(f"a sheet or saved faces need a still picture, and it is {kind.noun}")
-        task, faces = outputs.task, []
+        task = outputs.task
+        faces: list[FaceRecord] = []
         fullest = Outcome(task.source, task.target)
 
         def note(result: Result) -> None:
@@ -141,14 +142,9 @@ class _Job:
                 fullest = Outcome.of(task, result)
                 faces[:] = self._for_seal(fullest.faces)
 
-        @contextmanager
-        def staged(target: Path) -> Iterator[Path]:
-            with outputs.staged(task.target, faces) as file:
-                yield Path(file.name)
-
-        upscale_clip(
-            Path(task.source), Path(task.target), upscaler, note, self._on_progress, staged
-        )
+        source, target = Path(task.source), Path(task.target)
+        staged = outputs.staged(task.target, faces)
+        upscale_clip(source, target, upscaler, note, self._on_progress, lambda _: staged)
         return fullest
 
     def _for_seal(self, faces: list[FaceRecord]) -> list[FaceRecord]:

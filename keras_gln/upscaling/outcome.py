@@ -32,13 +32,13 @@ class Outcome:
         return cls(
             task.source,
             task.target,
-            faces=[_record(each) for each in result.faces],
+            faces=[face_record(each) for each in result.faces],
             is_one_head=result.is_one_head,
             doubtful=sum(each.is_doubtful for each in result.faces),
         )
 
 
-def _record(redrawn: Redrawn) -> FaceRecord:
+def face_record(redrawn: Redrawn) -> FaceRecord:
     face = redrawn.face
     points = None if face.landmarks is None else face.landmarks.tolist()
     return {

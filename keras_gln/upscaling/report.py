@@ -49,7 +49,7 @@ def read_boxes(path: Path, sources: Sequence[str]) -> dict[str, list[Face]]:
                 continue
             try:
                 entry = json.loads(line)
-                faces = [_face(record) for record in entry["faces"]]
+                faces = [face_of(record) for record in entry["faces"]]
                 places = Path(entry["input"]), path.parent / entry["input"]
                 listed[os.path.realpath(next(filter(os.path.exists, places), places[0]))] += faces
             except (KeyError, TypeError, ValueError) as error:
@@ -60,7 +60,7 @@ def read_boxes(path: Path, sources: Sequence[str]) -> dict[str, list[Face]]:
     return {source: listed[place] for source, place in places_of.items() if listed.get(place)}
 
 
-def _face(record: dict[str, Any]) -> Face:
+def face_of(record: dict[str, Any]) -> Face:
     box = np.array(record["box"], float).reshape(4)
     points, score = record.get("landmarks"), record.get("score")
     landmarks = None if points is None else np.asarray_chkfinite(points, float).reshape(5, 2)
