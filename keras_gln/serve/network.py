@@ -29,7 +29,8 @@ def window_network(model: keras.Model) -> Callable[[tf.Tensor, tf.Tensor], tf.Te
     def enlarge(values: tf.Tensor, sides: tf.Tensor) -> tf.Tensor:
         with tf.device(HOST):
             batches = _batches(sides, TURN_PIXELS // scale**2)
-        pixels = tf.cast(values, tf.float32) / 255
+        # A loop keeps each tensor that it reads where that was made, so both cross over here.
+        pixels, batches = tf.cast(values, tf.float32) / 255, tf.identity(batches)
 
         def run(number: tf.Tensor) -> list[tf.Tensor]:
             start, count, height, width = (batches[number, column] for column in range(4))

@@ -84,6 +84,7 @@ class _Graphs:
             values, sides, ends = values.concat(), sides.concat(), tf.cumsum(lengths.stack())
         enlarged = self._network(values, sides)
         with tf.device(HOST):
+            enlarged = tf.identity(enlarged)  # or the loop would fetch it from a GPU on each turn
             numbers = tf.math.invert_permutation(order)
             return {"upscaled_bytes": tf.map_fn(write, numbers, fn_output_signature=tf.string)}
 
