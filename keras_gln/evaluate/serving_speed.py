@@ -1,79 +1,146 @@
-"""Times a model over gRPC on loopback, with the embedded server in a process of its own."""
+"""Times an export over gRPC on loopback, beside the same signature called in this process."""
 
 import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
+from multiprocessing import get_context
+from typing import Any, NamedTuple
 
+import grpc
 import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from keras_gln.evaluate.speed import new_process, noise, time_in_turn
-from keras_gln.media.pixels import to_8_bits
-from keras_gln.presets.loading import load
-from keras_gln.runtime.engine import BATCH_SIZE, LocalEngine
+from keras_gln.runtime.engine import BATCH_SIZE
+from keras_gln.runtime.grpc import CHANNEL_OPTIONS
 from keras_gln.serve.client import Client
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server
+from keras_gln.serve.services import RUNS_AT_ONCE
+from keras_gln.spec import FACE_SIZE, Spec
+from keras_gln.startup import import_tensorflow_quietly
 
-CLIENTS = (1, 8, 32)
 SERVED_NAME = "timed"
+ROUNDS = 3
+MIXED_SIDES = ((12, 12), (24, 20), (32, 32), (45, 37), (64, 64))
+
+Calls = Sequence[Callable[[], object]]
+
+
+class Load(NamedTuple):
+    signature: str
+    batch_size: int
+    clients: int
+    is_mixed: bool = False
+
+
+LOADS = (
+    *(Load("raw", size, clients) for size in (1, BATCH_SIZE) for clients in (1, 8, 32)),
+    *(Load("raw", BATCH_SIZE, clients, is_mixed=True) for clients in (1, 8)),
+    Load("encoded", 1, 1),
+    Load("encoded", BATCH_SIZE, 8, is_mixed=True),
+    Load("serving_default", 1, 1),
+    Load("serving_default", BATCH_SIZE, 8),
+)
 
 
 @dataclass(frozen=True)
 class ServedSpeed:
+    signature: str
+    sizes: str
     batch_size: int
     clients: int
     faces_per_second: float
-    share_of_local: float  # of the bare float32 network's throughput, at the same batch size
+    share_of_local: float  # of the signature's throughput in this process, on the same inputs
     p50_ms: float
     p99_ms: float
 
 
-def measure_served(name: str, seconds: float) -> list[ServedSpeed]:
-    """Colour faces through the `raw` signature, from clients that each wait for their answer."""
-    local = LocalEngine(load(name), bfloat16=False)
-    speeds = []
-    with tempfile.TemporaryDirectory() as root, new_process() as process:
-        export(name, root, SERVED_NAME)
-        try:
-            with Client(process.submit(_server_address, root).result(), timeout=600) as client:
-                for batch_size in (1, BATCH_SIZE):
-                    run_locally = partial(local, noise(batch_size, local.scale))
-                    call = partial(
-                        client.predict, to_8_bits(noise(batch_size, local.scale, 3)), SERVED_NAME
-                    )
-                    for clients in CLIENTS:
-                        local_seconds = time_in_turn({"local": run_locally}, seconds / 2)["local"]
-                        calls_per_second, latencies = _under_load(call, clients, seconds)
-                        p50, p99 = np.percentile(latencies, [50, 99]) * 1000
-                        share = calls_per_second * local_seconds
-                        speeds.append(
-                            ServedSpeed(
-                                batch_size, clients, batch_size * calls_per_second, share, p50, p99
-                            )
-                        )
-        finally:
-            process.submit(_stop_server, root).result()
-    return speeds
+def measure_served(model: str, seconds: float) -> list[ServedSpeed]:
+    """Stock clients that each wait for their answer, and the embedded server in its own process."""
+    with tempfile.TemporaryDirectory() as root:
+        local = tf.saved_model.load(str(export(model, root, SERVED_NAME)))
+        with (
+            _served(root) as address,
+            Client(address) as client,
+            grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel,
+        ):
+            spec, predict = client.engine(SERVED_NAME).spec, PredictionServiceStub(channel).Predict
+            loads = [load for load in LOADS if not (load.is_mixed and spec.fixed)]
+            return [_measure(load, spec, local.signatures, predict, seconds) for load in loads]
 
 
-def _under_load(
-    call: Callable[[], object], clients: int, seconds: float
-) -> tuple[float, list[float]]:
+def _measure(load: Load, spec: Spec, signatures: Any, predict: Any, seconds: float) -> ServedSpeed:
+    side = spec.legal(FACE_SIZE // spec.scale)
+    alias = "image_bytes" if load.signature == "encoded" else "images"
+    local, served = [], []
+    for batch in _batches(load, MIXED_SIDES if load.is_mixed else [(side, side)]):
+        local.append(partial(signatures[load.signature], **{alias: batch}))
+        request = PredictRequest(model_spec={"name": SERVED_NAME, "signature_name": load.signature})
+        request.inputs[alias].CopyFrom(tf.make_tensor_proto(batch))
+        served.append(partial(predict, request))
+    for call in local + served:
+        call()
+    # Taking turns evens out noise. More callers than the server runs at once would only contend.
+    local_rates, served_rates, latencies = [], [], []
+    for _ in range(ROUNDS):
+        local_rates.append(_under_load(local, min(load.clients, RUNS_AT_ONCE), seconds / ROUNDS)[0])
+        rate, some = _under_load(served, load.clients, seconds / ROUNDS)
+        served_rates.append(rate)
+        latencies += some
+    p50, p99 = np.percentile(latencies, [50, 99]) * 1000
+    return ServedSpeed(
+        load.signature,
+        "12 to 64" if load.is_mixed else str(side),
+        load.batch_size,
+        load.clients,
+        load.batch_size * float(np.mean(served_rates)),
+        sum(served_rates) / sum(local_rates),
+        p50,
+        p99,
+    )
+
+
+def _batches(load: Load, sides: Sequence[tuple[int, int]]) -> list[tf.Tensor]:
+    """Files differ in size within one call, and pixels from one call to the next."""
+    rng = np.random.default_rng(0)
+    stacks = [rng.integers(256, size=(load.batch_size, *each, 3), dtype=np.uint8) for each in sides]
+    if load.signature != "encoded":
+        return [tf.constant(stack) for stack in stacks]
+    faces = (stacks[number % len(stacks)][number] for number in range(load.batch_size))
+    return [tf.stack([tf.io.encode_png(face) for face in faces])]
+
+
+def _under_load(calls: Calls, clients: int, seconds: float) -> tuple[float, list[float]]:
+    """Calls a second, and their latencies. Each client makes every call equally often."""
+
     def keep_calling(_: int) -> list[float]:
         latencies: list[float] = []
-        while (sent := time.perf_counter()) < start + seconds or not latencies:
-            call()
-            latencies.append(time.perf_counter() - sent)
+        while time.perf_counter() < start + seconds or not latencies:
+            for call in calls:
+                sent = time.perf_counter()
+                call()
+                latencies.append(time.perf_counter() - sent)
         return latencies
 
-    call()
     start = time.perf_counter()
     with ThreadPoolExecutor(clients) as pool:
         latencies = [latency for some in pool.map(keep_calling, range(clients)) for latency in some]
     return len(latencies) / (time.perf_counter() - start), latencies
+
+
+@contextmanager
+def _served(root: str) -> Iterator[str]:
+    with ProcessPoolExecutor(1, get_context("spawn"), import_tensorflow_quietly) as process:
+        try:
+            yield process.submit(_server_address, root).result()
+        finally:
+            process.submit(_stop_server, root).result()
 
 
 @cache

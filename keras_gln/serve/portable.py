@@ -11,8 +11,7 @@ import tensorflow as tf
 from keras_gln.errors import InputError
 from keras_gln.extras import import_extra
 from keras_gln.models.specs import spec_of
-from keras_gln.runtime.conversion import TOLERANCES, convert
-from keras_gln.runtime.conversion import _probes as probes
+from keras_gln.runtime.conversion import TOLERANCES, convert, probes
 from keras_gln.runtime.engine import Network
 from keras_gln.runtime.litert import LiteNetwork
 from keras_gln.runtime.tensorflow import traced
