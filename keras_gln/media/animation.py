@@ -120,13 +120,3 @@ def _alike(pages: list[Frame]) -> Iterator[Frame]:
         page[..., :colours] = colour
         page[..., colours : colours + alpha.shape[-1]] = alpha
         yield page, info
-
-
-def is_animation(picture: Image.Image) -> bool:
-    return len(frame_numbers(picture)) > 1
-
-
-def upscale_animation(source: Path, target: Path, upscaler: Any) -> None:
-    from keras_gln.upscaling.clips import upscale_clip
-
-    upscale_clip(source, target, upscaler)

@@ -118,10 +118,3 @@ def remove_partial_files(folder: Path) -> None:
     """Clear away what a killed process was writing."""
     for path in folder.glob(f"{PARTIAL_PREFIX}*"):
         path.unlink()
-
-
-VIDEO_SUFFIXES = {".3gp", ".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm"}
-
-
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES

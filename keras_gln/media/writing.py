@@ -117,8 +117,3 @@ def on_white(picture: Image.Image) -> Image.Image:
     flat = Image.new(picture.mode.removesuffix("A"), picture.size, "white")
     flat.paste(picture, mask=picture)
     return flat
-
-
-def is_written_by_us(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b"tEXtSoftware\0keras-gln" in file.read(64)

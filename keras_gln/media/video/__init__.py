@@ -22,13 +22,3 @@ def holds_video(path: Path) -> bool:
     with suppress(InputError, OSError):
         return count_first_frames(path) > 1
     return False
-
-
-def upscale_video(source: Path, target: Path, upscaler, on_progress) -> None:  # type: ignore  # noqa
-    from keras_gln.upscaling.clips import upscale_clip
-
-    upscale_clip(source, target, upscaler, on_progress=on_progress)
-
-
-def is_video_by_us(path: Path) -> bool:
-    return False
