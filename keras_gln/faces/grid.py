@@ -9,6 +9,7 @@ from PIL import Image
 from keras_gln.media.pixels import BICUBIC
 
 FEWEST_CELLS = 10  # across a head
+DOUBT = 0.4  # a pixel whose centre is this near a block's edge may belong to either side
 SMOOTHNESS = 1e-3  # settles the cells at the edge, of which the picture shows only a sliver
 
 
@@ -34,20 +35,24 @@ class Grid:
 
     def fit(self, pixels: np.ndarray) -> "Fit":
         """The cells that explain these pixels best, by least squares."""
-        down, top, bottom = self._enlargement(pixels.shape[0], self.y)
-        across, left, right = self._enlargement(pixels.shape[1], self.x)
-        cells = _inverse(down) @ pixels.transpose(2, 0, 1) @ _inverse(across).T
-        unexplained = pixels - (down @ cells @ across.T).transpose(1, 2, 0)
-        return Fit(cells.transpose(1, 2, 0), (left, top, right, bottom), unexplained)
+        down, across = self._axis(pixels.shape[0], self.y), self._axis(pixels.shape[1], self.x)
+        cells = down.reduction @ pixels.transpose(2, 0, 1) @ across.reduction.T
+        unexplained = pixels - (down.enlargement @ cells @ across.enlargement.T).transpose(1, 2, 0)
+        unexplained *= np.outer(down.certain, across.certain)[..., None]
+        box = across.start, down.start, across.end, down.end
+        return Fit(cells.transpose(1, 2, 0), box, unexplained)
 
-    def _enlargement(self, length: int, corner: float) -> tuple[np.ndarray, float, float]:
-        """The (pixels, cells) matrix along one axis, and where the pixels start and end in cells."""
+    def _axis(self, length: int, corner: float) -> "_Axis":
         start = -corner / self.period % 1
         end = start + length / self.period
         count = math.ceil(end)
         impulses = Image.fromarray(np.eye(count, dtype=np.float32))
-        matrix = impulses.resize((count, length), self.kernel, (0, start, count, end))
-        return np.asarray(matrix), start, end
+        enlargement = impulses.resize((count, length), self.kernel, (0, start, count, end))
+        certain = np.ones(length, bool)
+        if self.kernel == Image.Resampling.NEAREST:
+            inside = (np.arange(length) + 0.5 - corner) % self.period
+            certain = np.minimum(inside, self.period - inside) > DOUBT
+        return _Axis(np.asarray(enlargement), certain, start, end)
 
 
 PIXELS = Grid()  # of a sharp picture
@@ -60,7 +65,15 @@ class Fit:
     unexplained: np.ndarray  # what the picture has that the cells do not
 
 
-def _inverse(enlargement: np.ndarray) -> np.ndarray:
-    steps = np.diff(np.eye(enlargement.shape[1], dtype=np.float32), axis=0)
-    normal = enlargement.T @ enlargement + SMOOTHNESS * steps.T @ steps
-    return np.linalg.solve(normal, enlargement.T)
+@dataclass(frozen=True)
+class _Axis:
+    enlargement: np.ndarray  # (pixels, cells)
+    certain: np.ndarray  # which pixels count
+    start: float  # of the pixels, in cells
+    end: float
+
+    @property
+    def reduction(self) -> np.ndarray:
+        counted = self.enlargement.T * self.certain
+        steps = np.diff(np.eye(len(counted), dtype=np.float32), axis=0)
+        return np.linalg.solve(counted @ self.enlargement + SMOOTHNESS * steps.T @ steps, counted)

@@ -75,8 +75,8 @@ def blend(under: np.ndarray, over: np.ndarray, weight: np.ndarray) -> np.ndarray
     return np.rint(under + weight * np.subtract(over, under, dtype=np.float32)).astype(under.dtype)
 
 
-def fade(length: int, width: float, at_start: bool = True, at_end: bool = True) -> np.ndarray:
-    """Weights that fall smoothly from 1 to 0 over the outer `width` pixels, at the chosen ends."""
-    inward = (np.arange(length, dtype=np.float32) + 0.5) / (width or 1)
-    rising, flat = np.sin(np.pi / 2 * np.minimum(inward, 1)) ** 2, np.ones_like(inward)
-    return np.minimum(rising if at_start else flat, rising[::-1] if at_end else flat)
+def fade(length: int, at_start: float, at_end: float) -> np.ndarray:
+    """Weights that fall smoothly from 1 to 0, over this many pixels at each end."""
+    inward = np.arange(length, dtype=np.float32) + 0.5
+    shares = np.minimum(inward / max(at_start, 0.5), inward[::-1] / max(at_end, 0.5))
+    return np.sin(np.pi / 2 * np.minimum(shares, 1)) ** 2

@@ -67,5 +67,6 @@ class TwoStepEngine:
         # The input fixes the shading. Changing only finer detail, and fading out, leaves no seam.
         change = component.contrast * (change - gaussian_filter(change, 1.5))
         shape = plane[component.place].shape
-        weight = np.outer(*(fade(length, min(shape) / 3) for length in shape))
+        edge = min(shape) / 3
+        weight = np.outer(*(fade(length, edge, edge) for length in shape))
         return (weight * resize(change, *shape))[..., None]

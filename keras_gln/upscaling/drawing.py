@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from keras_gln.faces.extent import coarse_extent
 from keras_gln.faces.heads import Head, Window
 from keras_gln.media.pixels import fade, resize, resize_channels
 from keras_gln.upscaling.choice import Choice
@@ -39,8 +40,11 @@ class Drawing:
     """
 
     def __init__(self, result: Result, window: Window, head: Head, choice: Choice) -> None:
-        self.result, self._window, self.head = result, window, head
-        small = result.source.colour[window]
+        self.result, self.head, picture = result, head, result.source.colour
+        self._asked = window
+        if is_coarse(head) and not result.is_one_head:
+            window = coarse_extent(head, picture, window)
+        self._window, small = window, picture[window]
         self._box: Sequence[float] = 0, 0, small.shape[1], small.shape[0]
         self.sharp, period = None, 1.0
         if is_coarse(head):
@@ -67,18 +71,22 @@ class Drawing:
     def _weight(self, rows: slice, height: int, width: int) -> np.ndarray | None:
         if self.result.is_one_head and self.sharp is None:
             return None
-        # An edge of the picture is no seam, so a window that reaches one does not fade there.
-        down, across = (
-            fade(length, FEATHER * max(height, width), span.start > 0, span.stop < side)
-            for length, span, side in zip(
-                (height, width), self._window, self.result.source.colour.shape, strict=False
-            )
-        )
+        down, across = (self._fade(axis, max(height, width)) for axis in (0, 1))
         weight = self.head.weight * np.outer(down[rows], across)[..., None]
         if self.sharp is not None:
             whole = 0, 0, self.sharp.shape[1], self.sharp.shape[0]
             weight *= 1 - _resized_rows(self.sharp, whole, rows, height, width).clip(0, 1)
         return weight
+
+    def _fade(self, axis: int, longest: int) -> np.ndarray:
+        """An edge of the picture is no seam, and a window that was cut short ends at a sharp edge."""
+        span, asked, scale = self._window[axis], self._asked[axis], self.result.scale
+        ends = (span.start, asked.start, 0), (span.stop, asked.stop, self.result.source.colour.shape[axis])
+        widths = (
+            0 if end == edge else FEATHER * longest if end == wanted else scale * self.head.grid.period
+            for end, wanted, edge in ends
+        )
+        return fade(scale * (span.stop - span.start), *widths)
 
 
 def run_models(drawings: Sequence[Drawing]) -> list[tuple[Drawing, np.ndarray]]:

@@ -35,20 +35,16 @@ class Tile:
         piece = enlarged[kept]
         place = canvas[scale * self.rows.given.start :, scale * self.columns.given.start :][kept]
         down, across = (scale * span.overlap for span in spans)
-        left = blend(place[:, :across], piece[:, :across], _rising(across)[:, None])
+        left = blend(place[:, :across], piece[:, :across], fade(across, across, 0)[:, None])
         place[down:, across:] = piece[down:, across:]
         place[down:, :across] = left[down:]
         top = np.concatenate([left[:down], np.broadcast_to(piece, place.shape)[:down, across:]], 1)
-        place[:down] = blend(place[:down], top, _rising(down)[:, None, None])
+        place[:down] = blend(place[:down], top, fade(down, down, 0)[:, None, None])
 
 
 def tiles(shape: Sequence[int], spec: Spec) -> list[Tile]:
     """In the order in which they must be laid."""
     return [Tile(*spans) for spans in product(*(_spans(length, spec) for length in shape[:2]))]
-
-
-def _rising(length: int) -> np.ndarray:
-    return fade(length, length, at_end=False)
 
 
 def _spans(length: int, spec: Spec) -> list[Span]:
