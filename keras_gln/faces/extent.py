@@ -23,7 +23,9 @@ def coarse_extent(head: Head, picture: np.ndarray, window: Window) -> Window:
     unexplained = np.abs(head.grid.within(window).fit(plane).unexplained[..., 0])
     rows, columns = (
         slice(max(0, core.start - span.start), core.stop - span.start)
-        for core, span in zip(head.window(round(CORE * head.side), picture.shape), window, strict=True)
+        for core, span in zip(
+            head.window(round(CORE * head.side), picture.shape), window, strict=True
+        )
     )
     plane, cell = plane[..., 0], math.ceil(head.grid.period)
     top, bottom = _coarse_lines(plane[:, columns], unexplained[:, columns], rows, cell)

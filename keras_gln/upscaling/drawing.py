@@ -81,9 +81,16 @@ class Drawing:
     def _fade(self, axis: int, longest: int) -> np.ndarray:
         """An edge of the picture is no seam, and a window that was cut short ends at a sharp edge."""
         span, asked, scale = self._window[axis], self._asked[axis], self.result.scale
-        ends = (span.start, asked.start, 0), (span.stop, asked.stop, self.result.source.colour.shape[axis])
+        ends = (
+            (span.start, asked.start, 0),
+            (span.stop, asked.stop, self.result.source.colour.shape[axis]),
+        )
         widths = (
-            0 if end == edge else FEATHER * longest if end == wanted else scale * self.head.grid.period
+            0
+            if end == edge
+            else FEATHER * longest
+            if end == wanted
+            else scale * self.head.grid.period
             for end, wanted, edge in ends
         )
         return fade(scale * (span.stop - span.start), *widths)
