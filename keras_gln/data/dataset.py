@@ -168,7 +168,7 @@ def _batches(keys: tf.data.Dataset, plan: Callable[..., Plan], like: FacePairs) 
     def make(*gathered: tf.Tensor) -> tuple[tf.Tensor, ...]:
         pictures, sizes, frames, shots, given, is_real = gathered
         truths = cut(pictures, sizes, frames, tf.constant(like.side))
-        given += tf.zeros_like(truths[:, :1, :1])  # as many channels
+        given = tf.tile(given, (1, 1, 1, tf.shape(truths)[3] // tf.shape(given)[3]))
         small = for_some(
             ~is_real, lambda grain, *some: photograph(*some, grain), given, truths, shots
         )
@@ -176,11 +176,7 @@ def _batches(keys: tf.data.Dataset, plan: Callable[..., Plan], like: FacePairs) 
 
     def finished(levels: tf.Tensor, side: int) -> tf.Tensor:
         """A batch without colour has had one channel until now."""
-        pixels = levels / 255
-        if like.channels == 3:
-            pixels = tf.cond(
-                tf.shape(pixels)[3] == 1, lambda: tf.concat([pixels] * 3, 3), lambda: pixels
-            )
+        pixels = tf.tile(levels / 255, (1, 1, 1, like.channels // tf.shape(levels)[3]))
         return tf.ensure_shape(pixels, (None, side, side, like.channels))
 
     specs = [*cut.input_signature[:3], *photograph.input_signature[1:], tf.TensorSpec([None], bool)]

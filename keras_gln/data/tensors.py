@@ -52,7 +52,6 @@ def sample_rows(
 
     The whole batch is one sparse matrix product, which costs only the filters' taps.
     """
-    count, rows, columns, channels = tf.unstack(tf.shape(pictures))
     kind, width, mirrored, heights = (each[:, None, None] for each in (*filters, heights))
     reach = width * tf.gather([float(REACH[each]) for each in sorted(REACH)], kind - GAUSSIAN)
     reach = tf.where(kind == GAUSSIAN, tf.math.ceil(reach), reach)
@@ -62,14 +61,17 @@ def sample_rows(
     weights = tf.where(used, _weights(offsets / width, filters.kind), 0.0)
     weights /= tf.cumsum(weights, axis=-1)[..., -1:]  # in order, so unused taps change no bit
 
-    sources = tf.cast(mirror(taps, heights), tf.int32) + rows * tf.range(count)[:, None, None]
-    targets = tf.reshape(tf.range(tf.size(centres)), (count, -1, 1)) + tf.zeros_like(sources)
-    sampled = tf.raw_ops.SparseTensorDenseMatMul(
-        a_indices=tf.boolean_mask(tf.stack([targets, sources], axis=-1), used),
-        a_values=tf.boolean_mask(weights, used),
-        a_shape=tf.cast([tf.size(centres), count * rows], tf.int64),
-        b=tf.reshape(pictures, (count * rows, -1)),
+    entries = tf.where(used)
+    picture, new_row, _ = tf.unstack(entries, axis=1)
+    source = tf.cast(tf.gather_nd(mirror(taps, heights), entries), tf.int64)
+    count, rows, columns, channels = tf.unstack(tf.shape(pictures, tf.int64))
+    new_rows = tf.shape(centres, tf.int64)[1]
+    matrix = tf.raw_ops.SparseTensorToCSRSparseMatrix(  # `tf.sparse` takes eight times as long
+        indices=tf.stack([picture * new_rows + new_row, picture * rows + source], axis=1),
+        values=tf.gather_nd(weights, entries),
+        dense_shape=count * tf.stack([new_rows, rows]),
     )
+    sampled = tf.raw_ops.SparseMatrixMatMul(a=matrix, b=tf.reshape(pictures, (count * rows, -1)))
     return tf.reshape(sampled, (count, -1, columns, channels))
 
 
@@ -79,7 +81,7 @@ def transposed(pictures: tf.Tensor) -> tf.Tensor:
 
 def mirror(positions: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
     """Folds whole positions into 0 to `length`."""
-    positions %= 2 * length
+    positions -= positions // (2 * length) * (2 * length)  # `%` is slow on floats
     return tf.minimum(positions, 2 * length - 1 - positions)
 
 
@@ -100,9 +102,9 @@ def for_some(
     """Calls `change` on the chosen pictures and their settings. The others cost nothing."""
 
     def changed() -> tf.Tensor:
-        rows = tf.where(chosen)
-        some = tf.nest.map_structure(lambda each: tf.gather_nd(each, rows), (pictures, *settings))
-        return tf.tensor_scatter_nd_update(pictures, rows, change(*some))
+        rows = tf.cast(tf.reshape(tf.where(chosen), [-1]), tf.int32)
+        some = tf.nest.map_structure(lambda each: tf.gather(each, rows), (pictures, *settings))
+        return tf.dynamic_stitch([tf.range(tf.size(chosen)), rows], [pictures, change(*some)])
 
     return tf.cond(tf.reduce_any(chosen), changed, lambda: pictures)
 
