@@ -25,7 +25,7 @@ DEFAULT_TIMEOUT = 30
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="INPUT", help="a picture, a video, a folder, or - for stdin")
-    add("-o", "--out", required=True, help="a folder; for one input, a file or - for stdout")
+    add("-o", "--out", type=outlet, required=True, help="a folder; for one input, a file or -")
     add("--scale", type=int, choices=OUTPUT_SCALES, help="default: the model's, or else 4")
     add(
         "--strength",
@@ -54,7 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files = parser.add_argument_group("what is written").add_argument
     files("--format", type=suffix, help="such as jpg, webp or mp4; default for pictures: png")
     files("--overwrite", action="store_true", help="replace any file in the way, but no input")
-    files("--json", metavar="PATH", help="a line for each input, with its faces; - for stdout")
+    files("--json", type=outlet, metavar="PATH", help="a line for each input; - for stdout")
     files("--save-faces", action="store_true", help="also write each face into NAME.faces/")
     files("--sheet", action="store_true", help="also write NAME.sheet.png, with before and after")
     files("--keep-metadata", action="store_true", help="copy camera, date and location")
@@ -84,6 +84,10 @@ def share(text: str) -> float:
 def box(text: str) -> tuple[float, ...]:
     left, top, width, height = map(float, text.split(","))
     return left, top, width, height
+
+
+def outlet(text: str) -> str:
+    return STANDARD if text == "/dev/stdout" else text
 
 
 def suffix(text: str) -> str:

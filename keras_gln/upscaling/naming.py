@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from keras_gln.errors import InputError
@@ -39,12 +40,14 @@ def name_results(tasks: Sequence[Task], folder: str, wanted: str | None) -> None
         raise InputError(f"none of these inputs can be saved as {wanted[1:]}")
     prefix = "" if folder == os.curdir else os.path.join(folder, "")
     taken: set[str] = set()
+    spare = cache(_other_names)  # so that many files of one name search on, not anew
     # Files that keep their format choose first, so that `a.png` keeps its name beside `a.jpg`.
     for keeps_format in (True, False):
         for task, suffix in zip(tasks, suffixes, strict=True):
             if suffix and task.source.lower().endswith(suffix) == keeps_format:
-                names = _names(task.target, suffix)
-                name = next(name for name in names if name.casefold() not in taken)
+                name = os.path.splitext(task.target)[0] + suffix
+                while name.casefold() in taken:
+                    name = next(spare(task.target, suffix))
                 taken.add(name.casefold())  # some file systems ignore case
                 task.target = prefix + name
 
@@ -69,10 +72,9 @@ def _result_suffix(task: Task, wanted: str | None) -> str:
     return kind.default_suffix(Path(task.source))
 
 
-def _names(source: str, suffix: str) -> Iterator[str]:
-    """`a.png`, or else `a.jpg.png`, `a-2.png` and so on."""
+def _other_names(source: str, suffix: str) -> Iterator[str]:
+    """For when `a.png` is taken: `a.jpg.png`, `a-2.png` and so on."""
     stem, own = os.path.splitext(source)
-    yield stem + suffix
     if own.lower() != suffix:
         yield source + suffix
     yield from (f"{stem}-{number}{suffix}" for number in itertools.count(2))

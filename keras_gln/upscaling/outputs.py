@@ -1,5 +1,6 @@
 """One input's files: whether they are done, whether they may be replaced, and their writing."""
 
+import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -63,8 +64,12 @@ class Outputs:
         info: Mapping[str, Any],
         faces: Sequence[FaceRecord] = (),
     ) -> None:
-        with naming(path), self.staged(path, faces) as file:
-            save_picture(levels, file, suffix_of(path), info)
+        suffix, encoded = suffix_of(path), io.BytesIO()  # which saves a dozen system calls
+        with naming(path):
+            save_picture(levels, encoded, suffix, info)
+            add_seal(encoded, suffix, Seal(self._origin, list(faces)))
+            with self._placer.staged(path, self._objection) as file:
+                file.write(encoded.getbuffer())
 
     def _extras(self, face_count: int) -> list[str]:
         sheets = [self.task.sheet] if self._plan.sheets else []

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from keras_gln.errors import InputError
 from keras_gln.media.files import PARTIAL_PREFIX
 from keras_gln.media.kinds import RESULT_SUFFIXES
-from keras_gln.upscaling.seal import suffix_of
+from keras_gln.upscaling.seal import BLOCK_BYTES, suffix_of
 
 PARTIAL_NAME = re.compile(re.escape(PARTIAL_PREFIX) + r"[0-9a-f]+(\.\w+)?")
 NOT_OURS = "which gln did not write, or which was edited since"
@@ -33,7 +33,7 @@ class Placer:
 
     def check(self, path: str, objection: Objection) -> None:
         """Raise unless `path` is free, or may be replaced."""
-        if not os.access(path, os.F_OK) and not os.path.islink(path):
+        if not os.path.lexists(path):
             return
         if self.is_original(path):
             raise InputError(f"would overwrite the input {path}")
@@ -92,13 +92,14 @@ def clear_partial_files(folder: str) -> None:
 
 
 def _new_partial(path: str) -> BinaryIO:
-    folder, suffix = os.path.dirname(path), suffix_of(path)
-    suffix *= suffix in RESULT_SUFFIXES  # from which an encoder may take its format
-    if folder and not os.access(folder, os.F_OK):
-        os.makedirs(folder, exist_ok=True)
+    folder = os.path.dirname(path)
     while True:
-        name = os.path.join(folder, f"{PARTIAL_PREFIX}{os.urandom(16).hex()}{suffix}")
-        file = open(name, "x+b")  # noqa: SIM115
+        name = os.path.join(folder, PARTIAL_PREFIX + os.urandom(16).hex())
+        try:
+            file = open(name, "x+b", BLOCK_BYTES)  # noqa: SIM115
+        except FileNotFoundError:
+            os.makedirs(folder, exist_ok=True)
+            file = open(name, "x+b", BLOCK_BYTES)  # noqa: SIM115
         with suppress(OSError):  # where there are no locks, nothing is cleared either
             _lock(file, wait=True)
         if os.access(name, os.F_OK):  # or another job cleared it in the instant before the lock
