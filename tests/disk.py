@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-import av
 import numpy as np
+from videos import write_video
 
 
 def files_in(folder):
@@ -27,14 +27,6 @@ def save(picture, *names):
     for path in map(Path, names):
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix in (".mkv", ".mov", ".mp4"):
-            _save_video(picture, path)
+            write_video(path, [np.asarray(picture)] * 3)
         else:
             picture.save(path)
-
-
-def _save_video(picture, path):
-    with av.open(str(path), "w") as video:
-        stream = video.add_stream("libx264", 10, width=picture.width, height=picture.height)
-        for _ in range(3):
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
-        video.mux(stream.encode())

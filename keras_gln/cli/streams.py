@@ -17,7 +17,9 @@ STANDARD = "-"
 
 
 def is_stream(name: str) -> bool:
-    return name == STANDARD or Path(name).is_fifo() or Path(name).is_char_device()
+    """Whether it can only be written to, and never replaced."""
+    is_descriptor = name.startswith(("/dev/fd/", "/dev/std"))
+    return is_descriptor or Path(name).is_fifo() or Path(name).is_char_device()
 
 
 class Streams:

@@ -197,6 +197,6 @@ def _open_report(arguments: argparse.Namespace, job: "Plan", stack: ExitStack) -
     if arguments.json == STANDARD:
         return sys.stdout.buffer
     if is_stream(arguments.json):
-        return stack.enter_context(open(arguments.json, "wb"))
+        return stack.enter_context(open(arguments.json, "ab"))
     placer = Placer(job.originals, arguments.overwrite)
     return stack.enter_context(report_file(arguments.json, placer))

@@ -45,7 +45,7 @@ def carry_out(
     for folder in {os.path.dirname(task.target) for task in plan.tasks if not task.problem}:
         clear_partial_files(folder)
     groups = in_groups(plan.tasks, lambda task: max(task.size, GROUP_BYTES / 16), GROUP_BYTES)
-    with closing(in_parallel(job.do_together, groups)) as done:
+    with closing(in_parallel(job.do_together, groups)) as done:  # type: ignore[type-var]
         for steps in done:
             yield from (step if isinstance(step, Outcome) else job.do_alone(step) for step in steps)
 
@@ -65,7 +65,7 @@ class _Job:
         steps = [self._begin(task) for task in tasks]
         due = {number: step for number, step in enumerate(steps) if isinstance(step, Outputs)}
         sources = {n: source for n, step in due.items() if (source := self._small(step.task))}
-        with suppress(InputError), naming(""):  # alone, it will show which file is at fault
+        with suppress(InputError), naming(Path()):  # alone, it will show which file is at fault
             results = self._shared.results(sources.values())
             for number, result in zip(sources, results, strict=True):
                 steps[number] = self._write(result, due[number])
@@ -91,7 +91,7 @@ class _Job:
         if task.problem:
             return Outcome(task.source, error=task.problem)
         try:
-            with naming(task.source):
+            with naming(Path(task.source)):
                 outputs = Outputs(task, self._origin(task), self._plan, self._placer)
                 if seal := outputs.finished_before():
                     faces = _with_model(seal.faces, self._settings.model)
@@ -113,12 +113,10 @@ class _Job:
             is_wanted = is_small and kind_of_picture(picture) is Kind.STILL
             return self._shared.read(picture) if is_wanted else None
 
-        if (
-            task.source not in self._settings.boxes
-            and suffix_of(task.target) in Kind.STILL.suffixes
-        ):
+        is_for_picture = suffix_of(task.target) in Kind.STILL.suffixes
+        if is_for_picture and task.source not in self._settings.boxes:
             with suppress(InputError):
-                return read_picture(task.source, decode)
+                return read_picture(Path(task.source), decode)
         return None
 
     def _write(self, result: Result, outputs: Outputs) -> Outcome:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -65,7 +66,7 @@ class Outputs:
         faces: Sequence[FaceRecord] = (),
     ) -> None:
         suffix, encoded = suffix_of(path), io.BytesIO()  # which saves a dozen system calls
-        with naming(path):
+        with naming(Path(path)):
             save_picture(levels, encoded, suffix, info)
             add_seal(encoded, suffix, Seal(self._origin, list(faces)))
             with self._placer.staged(path, self._objection) as file:

@@ -7,14 +7,18 @@ import sys
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import BinaryIO
 
 from keras_gln.errors import InputError
-from keras_gln.media.files import PARTIAL_PREFIX
+from keras_gln.media.files import PARTIAL_PREFIX, FileError
 from keras_gln.media.kinds import RESULT_SUFFIXES
-from keras_gln.upscaling.seal import BLOCK_BYTES, suffix_of
+from keras_gln.upscaling.seal import BLOCK_BYTES
 
-PARTIAL_NAME = re.compile(re.escape(PARTIAL_PREFIX) + r"[0-9a-f]+(\.\w+)?")
+# Not those that training and exports stage, which have other suffixes and hold no lock.
+PARTIAL_NAME = re.compile(
+    f"{re.escape(PARTIAL_PREFIX)}[0-9a-f]+({'|'.join(map(re.escape, RESULT_SUFFIXES))})?"
+)
 NOT_OURS = "which gln did not write, or which was edited since"
 
 Objection = Callable[[str], str | None]  # why the file at a path should stay, if it should
@@ -56,7 +60,10 @@ class Placer:
 
         What is there is judged only then, since it may have come or changed during the work.
         """
-        file = _new_partial(path)
+        try:
+            file = _new_partial(path)
+        except OSError as error:
+            raise FileError.of(Path(path), error) from error
         try:
             with file:
                 yield file
@@ -82,10 +89,7 @@ def clear_partial_files(folder: str) -> None:
     """Remove what killed jobs were writing. A running job holds a lock on each of its own."""
     with suppress(OSError), os.scandir(folder or os.curdir) as entries:
         for entry in entries:
-            if PARTIAL_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
-                # Training and exports stage files of other kinds, and take no lock.
-                if suffix_of(entry.name) not in (*RESULT_SUFFIXES, ""):
-                    continue
+            if PARTIAL_NAME.fullmatch(entry.name.lower()) and entry.is_file(follow_symlinks=False):
                 with suppress(OSError), open(entry, "r+b") as file:
                     _lock(file, wait=False)
                     os.unlink(entry)

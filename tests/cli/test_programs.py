@@ -147,3 +147,11 @@ def test_a_named_pipe_is_read(heads, small):
     Thread(target=Path("pipe").write_bytes, args=[Path("a.png").read_bytes()], daemon=True).start()
     assert heads("pipe", "-o", "out").status == 0
     assert files_in("out") == ["pipe.png"]
+
+
+def test_a_report_goes_to_an_open_descriptor(heads, small):
+    save(small, "a.png")
+    with open("log", "w") as log:
+        print("{}", file=log, flush=True)
+        assert heads("a.png", "-o", "out", "--json", f"/dev/fd/{log.fileno()}").status == 0
+    assert [line.get("input") for line in lines_of("log")] == [None, "a.png"]

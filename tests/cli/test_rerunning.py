@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import keras
@@ -14,6 +15,8 @@ from disk import contents, files_in, save, stamps
 from PIL import Image, PngImagePlugin
 
 import keras_gln
+from keras_gln.serve.export import export
+from keras_gln.serve.server import Server
 from keras_gln.upscaling.batch import Cancelled, carry_out
 from keras_gln.upscaling.plan import plan
 from keras_gln.upscaling.settings import Settings
@@ -84,6 +87,17 @@ def test_a_model_that_was_trained_further_does_all_again(gln):
         keras.Model(given, enlarged).save("m.keras")
         assert [gln(*command).out[0] for _ in range(2)] == ["1", "0"]
         assert np.mean(Image.open("out/a.png")) == pytest.approx(100 * gain, abs=1)
+
+
+def test_a_new_version_on_the_server_does_all_again(gln, small):
+    save(small, "a.png")
+    first = export("face-x4", "models")
+    with Server("models", port=0) as server:
+        command = "upscale", "a.png", "-o", "out", "--server", server.address, "--model", "face-x4"
+        assert [gln(*command).out[0] for _ in range(2)] == ["1", "0"]
+        shutil.copytree(first, first.with_name(str(int(first.name) + 1)))
+        server.repository.refresh()
+        assert [gln(*command).out[0] for _ in range(2)] == ["1", "0"]
 
 
 def test_results_are_known_after_a_move_or_a_copy(heads, small, other):
@@ -161,6 +175,24 @@ def test_partial_files_of_a_running_job_are_left_to_it(heads, small):
     assert files_in("out") == [".gln-partial-notes.png", "a.mp4", "b.png"]
 
 
+def test_two_jobs_that_want_the_same_names_lose_nothing(heads, small, other):
+    names = [f"{number}.png" for number in range(100)]
+    save(small, *(f"a/{name}" for name in names))
+    save(other, *(f"b/{name}" for name in names))
+
+    def run(folder):
+        return list(carry_out(plan([folder], "out"), Settings(scale=2, fast=True)))
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(run, "ab")
+    assert files_in("out") == sorted(names)
+    expected = [keras_gln.upscale(picture, 2, fast=True) for picture in (small, other)]
+    for name, one, two in zip(names, first, second, strict=True):
+        assert "another input" in (one.error or two.error)
+        assert one.target or two.target
+        np.testing.assert_array_equal(Image.open(f"out/{name}"), expected[bool(one.error)])
+
+
 def test_a_cancelled_job_leaves_only_whole_results(heads, small):
     def cancel(share):
         raise Cancelled
@@ -171,66 +203,87 @@ def test_a_cancelled_job_leaves_only_whole_results(heads, small):
     assert files_in("out") == ["a.png"]
 
 
+class Household:
+    """Two folders of like-named inputs, one of results, and a user who meddles with all three.
+
+    Each input is flat, at a level of its own, so any file shows which one it was made from.
+    """
+
+    def __init__(self, heads, seed):
+        self.heads, self.rng = heads, random.Random(seed)
+        self.folder_of_level, self.level_of_input = {}, {}
+        self.users_bytes, self.owners = {}, {}
+        for name in ("a/x.png", "a/y.png", "b/x.png", "b/y.png"):
+            self.change_input(name)
+
+    def change_input(self, name=None):
+        name = name or self.rng.choice(list(self.level_of_input))
+        level = self.level_of_input[name] = 8 * (3 + len(self.folder_of_level))
+        self.folder_of_level[level] = name[0]
+        save(Image.new("L", (32, 32), level), name)
+        self.users_bytes[name] = Path(name).read_bytes()
+
+    def edit_result(self):
+        ending = self.rng.choice([".png", ".sheet.png", ".faces/001.png"])
+        path = Path("out", self.rng.choice("xy") + ending)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(b"edited")
+        self.users_bytes[str(path)] = path.read_bytes()
+
+    def delete_results(self):
+        for name in self.files_of(self.rng.choice("xy")):
+            Path(name).unlink()
+            self.users_bytes.pop(name, None)
+            self.owners.pop(name, None)
+
+    def interrupt(self):
+        killed_at(self.rng.randint(1, 6), *self.command())
+
+    def upscale(self):
+        folder, _, _, _, scale, *_ = command = self.command()
+        errors = "".join(self.heads(*command).errors)
+        assert not list(Path("out").glob(".*"))
+        for stem in "xy":
+            if f"{folder}/{stem}.png" in errors:
+                owners = {self.owners.get(name, folder) for name in self.files_of(stem)}
+                assert owners - {folder} or self.users_bytes.keys() & self.files_of(stem)
+            else:
+                assert Image.open(f"out/{stem}.png").width == 32 * scale
+                assert level_of(f"out/{stem}.png") == self.level_of_input[f"{folder}/{stem}.png"]
+
+    def check(self):
+        """The user's files are intact, and no result is gone or has passed to the other folder."""
+        assert self.users_bytes.items() <= contents().items()
+        results = {*self.files_of("x"), *self.files_of("y")}
+        assert self.owners.keys() <= results
+        for name in results - self.users_bytes.keys():
+            owner = self.folder_of_level[level_of(name)]
+            assert self.owners.setdefault(name, owner) == owner
+
+    def command(self):
+        extras = [option for option in ("--sheet", "--save-faces") if self.rng.random() < 0.5]
+        return self.rng.choice("ab"), "-o", "out", "--scale", self.rng.choice([2, 4]), *extras
+
+    def files_of(self, stem):
+        names = [name for name in files_in(".") if name.startswith(f"out/{stem}.")]
+        return [name for name in names if name.endswith(".png")]
+
+
+def level_of(name):
+    return 8 * round(Image.open(name).convert("L").getpixel((20, 20)) / 8)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_run_of_events_loses_a_byte_of_the_users(heads, seed):
-    """Inputs are flat, so that a result's level shows which of them it came from."""
-    rng, levels = random.Random(seed), iter(range(20, 240, 6))
-    inputs, users, owners = {}, {}, {}
-
-    def set_input(name):
-        inputs[name] = next(levels)
-        save(Image.new("L", (32, 32), inputs[name]), name)
-        users[name] = Path(name).read_bytes()
-
-    def edit():
-        name = f"out/{rng.choice('xy')}{rng.choice(['.png', '.sheet.png', '.faces/001.png'])}"
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        with open(name, "ab") as file:
-            file.write(b"edited")
-        users[name] = Path(name).read_bytes()
-
-    def upscale(is_killed):
-        folder, scale = rng.choice("ab"), rng.choice([2, 4])
-        extras = [option for option in ("--sheet", "--save-faces") if rng.random() < 0.5]
-        command = folder, "-o", "out", "--scale", scale, *extras
-        if is_killed:
-            killed_at(rng.randint(1, 6), *command)
-            return
-        errors = "".join(heads(*command).errors)
-        assert not any("partial" in name for name in files_in("out") if "faces" not in name)
-        for stem in "xy":
-            files = (name for name in files_in(".") if name.startswith(f"out/{stem}."))
-            if f"{folder}/{stem}.png" in errors:
-                assert any(name in users or owners.get(name, folder) != folder for name in files)
-            else:
-                result = Image.open(f"out/{stem}.png")
-                assert result.width == 32 * scale
-                assert np.mean(result) == pytest.approx(inputs[f"{folder}/{stem}.png"], abs=2)
-
-    def owner_of(name):
-        """Each new level is recorded before it can show in a result."""
-        level = np.asarray(Image.open(name).convert("L"))[5, 5]
-        return next(folder for folder, known in history if abs(known - int(level)) <= 2)
-
-    for name in ("a/x.png", "a/y.png", "b/x.png", "b/y.png"):
-        set_input(name)
-    history = set()
-    for _ in range(25):
-        history |= {(name[0], level) for name, level in inputs.items()}
-        event = rng.choices(["upscale", "kill", "edit", "change", "delete"], [10, 2, 2, 3, 3])[0]
-        if event in ("upscale", "kill"):
-            upscale(is_killed=event == "kill")
-        elif event == "edit":
-            edit()
-        elif event == "change":
-            set_input(rng.choice(list(inputs)))
-        else:
-            stem = f"out/{rng.choice('xy')}."
-            for name in [name for name in files_in(".") if name.startswith(stem)]:
-                Path(name).unlink()
-                users.pop(name, None), owners.pop(name, None)
-        assert users.items() <= contents().items()
-        for name in files_in("."):
-            if name not in users and "partial" not in name:
-                assert owners.setdefault(name, owner_of(name)) == owner_of(name)
-        assert owners.keys() <= set(files_in("."))
+    home = Household(heads, seed)
+    events = [
+        home.upscale,
+        home.interrupt,
+        home.edit_result,
+        home.change_input,
+        home.delete_results,
+    ]
+    for event in home.rng.choices(events, [10, 2, 2, 3, 3], k=25):
+        event()
+        home.check()

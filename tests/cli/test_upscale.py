@@ -129,6 +129,7 @@ def test_a_model_that_gives_nan_writes_nothing(gln, small, name):
         (["a.png", "-o", "big.png", "--format", "jpg"], "another format"),
         (["a.png", "-o", "-", "--sheet"], "no place for --sheet"),
         (["a.png", "-o", "big.png", "--json", "big.png"], "named like a picture"),
+        (["a.png", "--json", "b.png/report"], "b.png/report: Not a directory"),
         (["a.png", "--tls"], "go with --server"),
         (["a.png", "--aligned", "--no-detect"], "is one head"),
         (["a.png", "b.png", "--box", "1,1,9,9"], "use --boxes"),
