@@ -1,0 +1,120 @@
+"""The page's files, and the requests that it makes."""
+
+import json
+import mimetypes
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, JSONResponse, Response, StreamingResponse
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from keras_gln.demo.jobs import Job, Order
+from keras_gln.demo.layers import view
+from keras_gln.demo.progress import explained, progress_lines
+from keras_gln.demo.workspace import GoneError, Workspace
+from keras_gln.errors import InputError, first_line
+from keras_gln.media.kinds import kind_of
+from keras_gln.upscaling.background import Progress
+
+STATIC = Path(__file__).with_name("static")
+MOST_UPLOAD_BYTES = 2 * 10**9
+MOST_ORDER_BYTES = 10**7
+
+
+def application(workspace: Workspace, workers: Executor) -> Starlette:
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
+    api = _Api(workspace, workers)
+    routes = [
+        Route("/uploads", api.upload, methods=["POST"]),
+        Route("/uploads/{key}", api.remove, methods=["DELETE"]),
+        Route("/uploads/{key}/preview", partial(api.run, Job.preview), methods=["POST"]),
+        Route("/uploads/{key}/download", partial(api.run, Job.download), methods=["POST"]),
+        Route("/uploads/{key}/{folder}/{name}", api.made),
+        Mount("/", StaticFiles(directory=STATIC, html=True)),
+    ]
+    faults = InputError, OSError, ClientDisconnect
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys(faults, _refusal))
+
+
+class _Api:
+    """Starlette runs the methods that are not `async` on threads."""
+
+    def __init__(self, workspace: Workspace, workers: Executor) -> None:
+        self._workspace, self._workers = workspace, workers
+
+    async def upload(self, request: Request) -> Response:
+        size, name = _length(request, MOST_UPLOAD_BYTES), request.query_params.get("name", "")
+        upload = await run_in_threadpool(self._workspace.add, name, size)
+        try:
+            with upload.source.open("r+b") as file:
+                async for piece in request.stream():
+                    file.write(piece)
+            kind = await run_in_threadpool(kind_of, upload.source)
+        except BaseException:
+            self._workspace.remove(upload.folder.name)
+            raise
+        return JSONResponse({"url": f"/uploads/{upload.folder.name}", "kind": kind.name.lower()})
+
+    def remove(self, request: Request) -> Response:
+        self._workspace.remove(request.path_params["key"])
+        return Response(status_code=204)
+
+    async def run(self, task: Callable[[Job], Any], request: Request) -> Response:
+        _length(request, MOST_ORDER_BYTES)
+        key, body = request.path_params["key"], await request.body()
+        self._workspace.get(key)  # a missing one is told by the status, before the stream starts
+        try:
+            order = Order.of(json.loads(body))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the settings cannot be read: {first_line(error)}") from error
+
+        def job(on_progress: Progress) -> Any:
+            with self._workspace.holding(key) as upload:
+                return task(Job(self._workspace, upload, order, on_progress))
+
+        lines = progress_lines(job, self._workers)
+        return StreamingResponse(lines, media_type="application/x-ndjson")
+
+    def made(self, request: Request) -> Response:
+        """A finished file, or a view of a layer."""
+        key, folder, name = request.path_params.values()
+        upload = self._workspace.get(key)
+        paths = {(path.parent.name, path.name): path for path in upload.folder.glob("*/*")}
+        if layer := paths.get((folder, f"{name}.npy")):
+            png = view(layer, *_box_and_width(request), upload.info)
+            return Response(png, media_type="image/png")
+        if (folder, name) not in paths:
+            raise GoneError
+        return FileResponse(paths[folder, name])
+
+
+def _length(request: Request, limit: int) -> int:
+    if "content-length" not in request.headers or "transfer-encoding" in request.headers:
+        raise InputError("a request must state its length")
+    length = int(request.headers["content-length"])
+    if length > limit:
+        raise InputError(
+            f"the demo takes up to {limit / 1e9:g} GB at once; `gln upscale` has no such limit"
+        )
+    return length
+
+
+def _box_and_width(request: Request) -> tuple[list[int], int]:
+    try:
+        left, top, right, bottom = map(int, request.query_params["box"].split(","))
+        return [left, top, right, bottom], int(request.query_params["width"])
+    except (KeyError, ValueError) as error:
+        raise InputError("a view takes box=LEFT,TOP,RIGHT,BOTTOM and a width") from error
+
+
+async def _refusal(request: Request, error: Exception) -> Response:
+    if isinstance(error, GoneError | FileNotFoundError | ClientDisconnect):
+        return JSONResponse({"error": str(GoneError())}, 410)
+    return JSONResponse({"error": explained(error)}, 400)

@@ -1,0 +1,163 @@
+"""The command and its server, without a browser."""
+
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+from urllib.request import ProxyHandler, Request, build_opener
+
+import numpy as np
+import pytest
+from PIL import Image
+from visitor import PATIENCE, levels
+
+from keras_gln.demo import workspace
+from keras_gln.demo.workspace import GoneError, Workspace
+from keras_gln.errors import InputError
+
+ORDER = {"scale": 4, "fast": True, "strength": 0.5, "format": "png", "faces": None}
+WATCHED = """
+import signal, sys
+from keras_gln.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+outward = ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname")
+sys.addaudithook(lambda event, details: event in outward and print(event, details, file=sys.stderr))
+status = main(["demo", "--no-browser", "--port", "0"])
+assert not {"tensorflow", "keras"} & set(sys.modules)
+sys.exit(status)
+"""
+
+
+def ask(address, path, body=None, **headers):
+    request = Request(address + path.lstrip("/"), body, headers)
+    return build_opener(ProxyHandler({})).open(request, timeout=PATIENCE)
+
+
+def upload(address, path, name=None):
+    query = urlencode({"name": name or path.name})
+    return json.load(ask(address, f"uploads?{query}", path.read_bytes()))["url"]
+
+
+def start(address, job, **changes):
+    return ask(address, job, json.dumps(ORDER | changes).encode())
+
+
+def finish(address, job, **changes):
+    return json.loads(start(address, job, **changes).readlines()[-1])
+
+
+@contextmanager
+def refused(status, words=""):
+    with pytest.raises(HTTPError) as caught:
+        yield
+    assert caught.value.code == status
+    assert words in caught.value.read().decode()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_in_mid_job_leaves_nothing_behind(stop, kept, group, saved):
+    """Meanwhile, it has neither reached out nor imported TensorFlow."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    environment = os.environ | {"TMPDIR": str(kept)}
+    with subprocess.Popen([sys.executable, "-c", WATCHED], env=environment, **pipes) as server:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+/", server.stdout.readline())[0]
+            assert "file" in finish(address, f"{upload(address, group)}/download")["answer"]
+            long = upload(address, saved(Image.new("L", (2000, 2000)), "long.png"))
+            running = start(address, f"{long}/preview")
+            assert "progress" in json.loads(running.readline())
+            assert len(list(kept.glob("*/*/source.png"))) == 2
+            server.send_signal(stop)
+            assert server.communicate(timeout=PATIENCE) == ("", "")
+        finally:
+            server.kill()
+    assert server.returncode == 0
+    assert list(kept.iterdir()) == []
+
+
+def test_a_busy_port_gets_a_hint(gln):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        assert gln("demo", "--no-browser", "--port", port).failed_with(port, "in use", "--port")
+
+
+def test_only_its_own_page_is_answered(address, group, kept):
+    port = urlsplit(address).port
+    for headers in [
+        {"Host": f"other.test:{port}"},
+        {"Host": f"localhost.other.test:{port}"},
+        {"Origin": "http://other.test"},
+        {"Origin": f"http://127.0.0.1:{port + 1}"},
+        {"Origin": "null"},
+    ]:
+        with refused(403):
+            ask(address, "uploads", group.read_bytes(), **headers)
+    assert list(kept.glob("*/*")) == []
+    page = ask(address, "", Host="localhost:9000", Origin="http://localhost:9000")
+    assert "default-src 'self'" in page.headers["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize("name", ["../../up.png", "a.b/c", "\0.png\n", "é" * 500, ".", "x.npy"])
+def test_a_files_name_never_reaches_the_disk(address, group, kept, name):
+    upload(address, group, name)
+    (stored,) = (path for path in kept.rglob("*") if path.is_file())
+    assert (stored.stem, stored.parents[2]) == ("source", kept)
+
+
+def test_bad_requests_get_a_reason_and_spoil_nothing(address, group):
+    with refused(400, "up to 2 GB"):
+        ask(address, "uploads", b"", **{"Content-Length": str(3 * 10**9)})
+    with refused(410):
+        start(address, "uploads/none/preview")
+    url = upload(address, group)
+    folder = finish(address, f"{url}/preview")["answer"]["folder"]
+    with refused(400, "settings"):
+        start(address, f"{url}/preview", format="exe")
+    assert "1, 2, 4 or 8" in finish(address, f"{url}/preview", scale=3)["error"]
+    assert "a box" in finish(address, f"{url}/preview", faces=[{"box": [9, 9, 0, 0]}])["error"]
+    for query in "box=0,0,221,9&width=9", "box=0,0,1,99&width=999", "box=0,0,9,9":
+        with refused(400):
+            ask(address, f"{folder}/after?{query}")
+    assert levels(ask(address, f"{folder}/after?box=0,0,20,10&width=80")).shape == (40, 80, 3)
+
+
+def test_the_background_is_enlarged_once_for_each_scale(address, saved, slow_networks):
+    url = upload(address, saved(Image.new("RGB", (90, 40), "teal"), "plain.png"))
+    finish(address, f"{url}/preview")
+    once = len(slow_networks)
+    answer = finish(address, f"{url}/download", strength=1)["answer"]
+    assert len(slow_networks) == once > 0
+    assert np.abs(levels(ask(address, answer["file"])) - (0, 128, 128)).mean() < 3
+    finish(address, f"{url}/preview", scale=2)
+    assert len(slow_networks) == 2 * once
+
+
+def test_room_is_made_from_the_upload_that_was_used_longest_ago(kept, monkeypatch):
+    monkeypatch.setattr(workspace, "MOST_BYTES", 1000)
+    space = Workspace(kept)
+    busy, old, recent = (space.add("a.png", 300).folder.name for _ in range(3))
+    with space.holding(busy):
+        space.get(recent)
+        space.make_room(300)
+        with pytest.raises(InputError, match="of disk"):
+            space.make_room(1001)
+        assert {path.name for path in kept.iterdir()} == {busy, recent}
+        with pytest.raises(GoneError):
+            space.get(old)
+        with pytest.raises(InputError, match="of disk"):
+            space.make_room(800)
+
+
+def test_an_upload_that_lies_unused_is_deleted(kept):
+    space = Workspace(kept)
+    old, recent = space.add("a.png", 1), space.add("b.png", 1)
+    old.last_used -= workspace.KEPT_SECONDS + 1
+    space.remove_unused()
+    assert list(kept.iterdir()) == [recent.folder]

@@ -1,0 +1,82 @@
+"""Someone at the demo's page."""
+
+import base64
+import io
+import time
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import expect
+
+PATIENCE = 120  # seconds; no test depends on how soon a thing happens
+
+DROP = """files => {
+  const dataTransfer = new DataTransfer();
+  for (const [name, text] of files) {
+    dataTransfer.items.add(new File([Uint8Array.from(atob(text), c => c.charCodeAt(0))], name));
+  }
+  document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+}"""
+
+
+def eventually(is_so):
+    deadline = time.monotonic() + PATIENCE
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def levels(file):
+    with Image.open(file) as picture:
+        return np.asarray(picture.convert("RGB")).astype(int)
+
+
+class Visitor:
+    def __init__(self, page):
+        self.page = page
+        self.stage = page.locator("#stage")
+        self.jobs = []
+        page.on("request", lambda asked: asked.method == "POST" and self.jobs.append(asked.url))
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def drop(self, *paths):
+        files = [(path.name, base64.b64encode(path.read_bytes()).decode()) for path in paths]
+        self.page.evaluate(DROP, files)
+
+    def choose(self, scale=None, strength=None, fast=None):
+        if scale is not None:
+            self.page.get_by_label(f"\N{MULTIPLICATION SIGN}{scale}").check()
+        if strength is not None:
+            self.page.get_by_label("Strength").fill(str(strength))
+        if fast is not None:
+            self.page.get_by_label("Fast").set_checked(fast)
+
+    def sees(self, name, width, height):
+        """The finished result of this file."""
+        summary = f"{name} at {width}\N{MULTIPLICATION SIGN}{height}"
+        expect(self.page.get_by_role("status")).to_have_text(summary)
+        expect(self.stage.locator("img.after").first).to_be_attached()
+
+    def sees_faces(self, count):
+        expect(self.page.locator("#close-ups li")).to_have_count(count)
+        expect(self.button("Download")).to_be_enabled()
+
+    def point(self, x, y, width):
+        """Where on the screen this place is, in a source that is `width` pixels wide."""
+        box = self.stage.locator(".after .picture").bounding_box()
+        return box["x"] + x * box["width"] / width, box["y"] + y * box["width"] / width
+
+    def look(self, locator=None):
+        return levels(io.BytesIO((locator or self.stage).screenshot()))
+
+    def look_from(self, corner, width, height):
+        """Exactly these pixels of the screen, where an element's screenshot may take one more."""
+        clip = {"x": round(corner[0]), "y": round(corner[1]), "width": width, "height": height}
+        return levels(io.BytesIO(self.page.screenshot(clip=clip)))
+
+    def download(self):
+        with self.page.expect_download() as started:
+            self.button("Download").click()
+        return started.value
