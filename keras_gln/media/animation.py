@@ -1,7 +1,6 @@
 """The frames of an animation, or the pages of a TIFF file, in and out."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np

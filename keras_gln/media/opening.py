@@ -78,4 +78,4 @@ def _readers() -> Iterator[tuple[Any, Any]]:
     Image.init()
     yield Image.OPEN["AVIF"]
     yield HeifImageFile, lambda prefix: prefix[4:12].startswith((b"ftyphe", b"ftypmif", b"ftypmsf"))
-    yield from (Image.OPEN[name] for name in Image.ID if name not in NOT_PICTURES)
+    yield from (Image.OPEN[name] for name in Image.ID if name not in {"TIFF", *NOT_PICTURES})

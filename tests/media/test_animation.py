@@ -83,6 +83,13 @@ def test_a_gif_that_begins_grey_keeps_its_later_colours(convert, upscale, small)
     assert psnr(upscale(small), frames_of("b.png")[1]) > 30
 
 
+@pytest.mark.parametrize("suffix", ["gif", "png", "webp", "tif"])
+def test_one_that_is_cut_short_is_named_as_damaged(convert, frames, suffix):
+    write(path := Path(f"a.{suffix}"), frames)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert convert(path, "out").failed_with(path, "damaged")
+
+
 def test_no_page_of_a_tiff_is_dropped(convert, small):
     write("a.tif", [small, small.convert("L").resize((21, 24))])
     assert convert("a.tif", "big.png").failed_with("pages of different sizes")

@@ -41,6 +41,7 @@ def test_timing_and_rotation_are_kept(convert, upscale, still, name, rotation):
     assert convert(name, "out").status == 0
     frames = frames_of(f"out/{name.lower()}")
     assert [1000 * frame.time for frame in frames] == pytest.approx(TIMES)
+    assert opened(f"out/{name.lower()}").duration == 440_000
     assert {frame.rotation for frame in frames} == {rotation[0]}
     given = np.rot90(rgb(frames_of(name)[0]), turns)
     assert psnr(upscale(given), np.rot90(rgb(frames[0]), turns)) > 35
@@ -155,16 +156,19 @@ def test_grey_stays_grey(convert, still):
     assert after.mean() == pytest.approx(before.mean(), abs=1)
 
 
-@pytest.mark.parametrize(("transfer", "name"), [(16, "b.mp4"), (18, "b.mkv"), (1, "b.mov")])
-def test_deep_video_keeps_its_bits_tags_and_mastering(convert, transfer, name):
+@pytest.mark.parametrize(
+    ("transfer", "name", "scale"),
+    [(16, "b.mp4", 4), (18, "b.mkv", 4), (1, "b.mov", 2), (16, "b.mp4", 1)],
+)
+def test_deep_video_keeps_its_bits_tags_and_mastering(convert, transfer, name, scale):
     mastering = (
         "master-display=G(8500,39850)B(6550,2300)R(35400,14600)WP(15635,16450)L(10000000,50)"
     )
     options = {"x265-params": f"log-level=none:bframes=0:{mastering}:max-cll=900,300"}
     tags = {"matrix": "BT2020", "colorspace": 9, "color_primaries": 9, "color_trc": transfer}
-    pictures = flat(64, 64, (40_100, 20_100, 30_100), np.uint16)
+    pictures = flat(48, 64, (40_100, 20_100, 30_100), np.uint16)
     write_video("a.mp4", pictures, "libx265", "yuv420p10le", options, **tags)
-    assert convert("a.mp4", name).status == 0
+    assert convert("a.mp4", name, "--scale", scale).status == 0
     before, after = frames_of("a.mp4")[0], frames_of(name)[0]
     assert after.format.name == "yuv420p10le"
     assert (after.colorspace, after.color_primaries, after.color_trc) == (9, 9, transfer)
@@ -205,6 +209,13 @@ def test_odd_sides_and_wide_pixels_are_kept(convert, still, scale, pix_fmt):
         video = file.streams.video[0]
         assert (video.width, video.height, video.pix_fmt) == (45 * scale, 33 * scale, pix_fmt)
         assert video.sample_aspect_ratio == aspect
+
+
+@pytest.mark.parametrize("side", [3, 35])
+def test_a_tiny_deep_video_is_encoded(convert, side):
+    write_video("a.mkv", flat(side, side), "ffv1", "yuv444p10le")
+    assert convert("a.mkv", "b.mp4", "--scale", 1).status == 0
+    assert rgb(frames_of("b.mp4")[1]).mean((0, 1)) == pytest.approx(COLOUR, abs=2)
 
 
 def test_a_second_video_stream_is_refused_by_name(convert):

@@ -13,7 +13,7 @@ def count_first_frames(path: Path) -> int:
     import_extra("av", "video")
     from keras_gln.media.video.container import main_stream, opened, packets
 
-    with opened(path) as container:
+    with opened(path, headers_only=True) as container:
         return len(list(islice(packets(container, [main_stream(container)]), 2)))
 
 

@@ -86,8 +86,8 @@ def may_have_alpha(frame: Any) -> bool:
     return frame.format.has_palette or any(each.is_alpha for each in frame.format.components)
 
 
-def mastering_options(frame: Any) -> list[str]:
-    """An HDR frame's mastering display and light levels, as options for x265."""
+def mastering_options(frame: Any, display_option: str, light_option: str) -> list[str]:
+    """An HDR frame's mastering display and light levels, as x264 and x265 take them."""
     options = []
     if (display := frame.side_data.get("MASTERING_DISPLAY_METADATA")) is not None:
         *ratios, has_primaries, has_luminance = struct.unpack_from("22i", display)
@@ -97,9 +97,9 @@ def mastering_options(frame: Any) -> list[str]:
             least, most = np.rint(10_000 * values[8:]).astype(int)
             points = {"G": green, "B": blue, "R": red, "WP": white, "L": (most, least)}
             text = "".join(f"{name}({x},{y})" for name, (x, y) in points.items())
-            options.append(f"master-display={text}")
+            options.append(f"{display_option}={text}")
     if (light := frame.side_data.get("CONTENT_LIGHT_LEVEL")) is not None:
-        options.append("max-cll={},{}".format(*struct.unpack_from("2I", light)))
+        options.append("{}={},{}".format(light_option, *struct.unpack_from("2I", light)))
     return options
 
 

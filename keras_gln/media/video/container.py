@@ -28,11 +28,12 @@ _log_lock = threading.Lock()
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path, headers_only: bool = False) -> Iterator[Any]:
+    """Unless told `headers_only`, FFmpeg decodes some frames to learn more, whatever their size."""
+    options = {"protocol_whitelist": "none", "skip_frame": "all" if headers_only else "default"}
     # By name, FFmpeg would read "a:b.mp4" as an address. A playlist may open nothing else.
     with path.open("rb") as file:
         try:
-            options = {"protocol_whitelist": "none"}
             container = av.open(file, options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
             raise InputError(UNREADABLE) from error

@@ -37,9 +37,11 @@ class Video:
     """
 
     def __init__(self, path: Path, check_size: CheckSize) -> None:
-        with opened(path) as container:
+        with opened(path, headers_only=True) as container:
             stream = _only_stream(container)
             check_size(stream.width, stream.height)
+        with opened(path) as container:
+            stream = main_stream(container)
             self.rate, self.time_base = stream.guessed_rate or USUAL_RATE, stream.time_base
             self.path, self.packet_counts = path, count_packets(path)
             self.frame_count = self.packet_counts[stream.index]

@@ -15,8 +15,10 @@ from keras_gln.media.video.reading import Video
 from keras_gln.media.video.tracks import MATROSKA, Tracks, label
 
 CONTAINERS = {".m4v": "mp4", ".mkv": MATROSKA, ".mov": "mov", ".mp4": "mp4"}
-H264_OPTIONS = {"crf": "16", "preset": "veryfast"}
-HEVC_OPTIONS = {"crf": "16", "preset": "superfast"}
+# With B-frames, an MP4 file whose frames are unevenly spaced would state the wrong length.
+H264_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
+HEVC_OPTIONS = H264_OPTIONS | {"preset": "superfast"}
+SMALLEST_HEVC = 64  # x265 refuses some smaller or odd sizes, and crashes on others
 
 
 def save_video(
@@ -71,7 +73,7 @@ def _encoded(video: Video, frames: Iterable[Frame], encoder: Any) -> Iterator[An
 
 def _add_encoder(output: Any, video: Video, stream: Any, scale: int) -> Any:
     width, height = scale * video.first.width, scale * video.first.height
-    codec, pixel_format, options = _encoding(video, is_even=width % 2 == height % 2 == 0)
+    codec, pixel_format, options = _encoding(video, width, height)
     if video.converter.has_alpha and output.format.name == "mp4":
         raise InputError("this format cannot hold the video's transparency; use .mov or .mkv")
     encoder = output.add_stream(
@@ -88,13 +90,17 @@ def _add_encoder(output: Any, video: Video, stream: Any, scale: int) -> Any:
     return encoder
 
 
-def _encoding(video: Video, is_even: bool) -> tuple[str, str, dict[str, str]]:
+def _encoding(video: Video, width: int, height: int) -> tuple[str, str, dict[str, str]]:
     """The codec that most players take and that loses nothing, its pixel format and its options."""
     if video.converter.has_alpha:
         return "prores_ks", "yuva444p10le", {"profile": "4444"}
+    is_even = width % 2 == height % 2 == 0
     pixel_format = "yuv420p" if is_even else "yuv444p"  # half of an odd side is not whole
     if not video.converter.is_deep:
         return "libx264", pixel_format, H264_OPTIONS
-    # With B-frames, x265 gives a clip of a frame or two times that no container takes.
-    parameters = ":".join(["log-level=none", "bframes=0", *mastering_options(video.first)])
-    return "libx265", f"{pixel_format}10le", HEVC_OPTIONS | {"x265-params": parameters}
+    if is_even and min(width, height) >= SMALLEST_HEVC:
+        mastering = mastering_options(video.first, "master-display", "max-cll")
+        parameters = ":".join(["log-level=none", *mastering])
+        return "libx265", f"{pixel_format}10le", HEVC_OPTIONS | {"x265-params": parameters}
+    parameters = ":".join(mastering_options(video.first, "mastering-display", "cll"))
+    return "libx264", f"{pixel_format}10le", H264_OPTIONS | {"x264-params": parameters}
