@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
@@ -25,7 +25,9 @@ def is_worker() -> bool:
     return getattr(_this_thread, "is_worker", False)
 
 
-def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Iterable[Item]
+) -> Generator[Outcome, None, None]:
     """`map`, on threads, with only a few items under way at a time.
 
     Calls may nest. The outermost one with more than one item takes the cores, and the rest are

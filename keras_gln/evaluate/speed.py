@@ -57,7 +57,7 @@ def measure(name: str, seconds: float) -> list[Speed]:
     }
     one = time_in_turn({what: partial(run, 1) for what, run in runners.items()}, seconds / 4)
 
-    faces = int(np.clip(seconds / ROUNDS / min(one.values()), BATCH_SIZE, MOST_FACES))
+    faces = int(np.clip(seconds / min(one.values()), BATCH_SIZE, MOST_FACES))
     network, baseline = gln(engine.spec.scale), f"GLN8 x{engine.spec.scale} (baseline)"
     calls = {what: partial(run, faces) for what, run in runners.items()}
     calls[baseline] = partial(

@@ -13,6 +13,10 @@ from keras_gln.errors import InputError
 from keras_gln.spec import SCALES, Spec
 
 PREFIX = "spec."
+CHANNEL_HINTS = {
+    1: "luma (use face_dataset with colour=False)",
+    3: "RGB (use face_dataset without colour=False)",
+}
 PROBE_SIDE = 32
 PLAIN_WINDOW = 192  # a tile of this side keeps its feature maps near the CPU's cache
 
@@ -26,7 +30,15 @@ def with_spec(model: keras.Model, spec: Spec) -> keras.Model:
     earlier = _label_layer(model)
     output = earlier.input if earlier else model.outputs[0]
     labelled = keras.layers.Identity(name=PREFIX + label, dtype="float32")(output)
-    return keras.Model(model.inputs[0], labelled, name=model.name)
+    return with_channel_hint(keras.Model(model.inputs[0], labelled, name=model.name))
+
+
+def with_channel_hint(model: keras.Model) -> keras.Model:
+    """Keras quotes an input spec's name when a dataset does not fit, so that says what to do."""
+    shape = getattr(model, "input_shape", None)
+    if isinstance(shape, tuple) and shape[-1] in CHANNEL_HINTS:
+        model.input_spec = keras.InputSpec(shape=shape, name=CHANNEL_HINTS[shape[-1]])
+    return model
 
 
 def spec_of(model: keras.Model) -> Spec:

@@ -9,7 +9,7 @@ import numpy as np
 from keras_gln.errors import InputError, first_line
 from keras_gln.models.legacy import legacy_spec
 from keras_gln.models.registry import architecture
-from keras_gln.models.specs import has_spec, with_spec
+from keras_gln.models.specs import has_spec, with_channel_hint, with_spec
 from keras_gln.presets.cards import Card, cards, model_file
 
 
@@ -27,7 +27,7 @@ def load(model: str | Path) -> keras.Model:
             f"{path}: not a model that Keras can load ({first_line(error)})"
         ) from error
     spec = None if has_spec(loaded) else legacy_spec(loaded)
-    return with_spec(loaded, spec) if spec else loaded
+    return with_spec(loaded, spec) if spec else with_channel_hint(loaded)
 
 
 def _preset(card: Card) -> keras.Model:

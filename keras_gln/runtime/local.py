@@ -34,8 +34,7 @@ CACHED_MODELS = 16
 
 def open_model(model: Model, device: str = "cpu") -> LocalEngine:
     """Presets and files are remembered. A file is opened again once it changes."""
-    if device not in DEVICES:
-        raise InputError(f"device must be 'cpu' or 'gpu', not {device!r}")
+    check_device(device)
     if not isinstance(model, str | Path):
         return _open_keras_model(model, device)
     if model in cards():
@@ -43,6 +42,17 @@ def open_model(model: Model, device: str = "cpu") -> LocalEngine:
     path = model_file(model)
     status = path.stat()
     return _open_file(path, device, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+def check_device(device: str) -> None:
+    if device not in DEVICES:
+        raise InputError(f"device must be 'cpu' or 'gpu', not {device!r}")
+    if device == "gpu":
+        _start_tensorflow()
+        from keras_gln.runtime.tensorflow import has_gpu
+
+        if not has_gpu():
+            raise InputError("TensorFlow sees no GPU; on Linux, pip install '.[gpu]' brings CUDA")
 
 
 def name_of(model: Model) -> str:
@@ -127,8 +137,13 @@ def _is_self_contained(model: "keras.Model") -> bool:
 
 
 def _loaded(model: str | Path) -> "keras.Model":
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == SILENT:
-        import_tensorflow_quietly()
+    _start_tensorflow()
     from keras_gln.presets.loading import load
 
     return load(model)
+
+
+def _start_tensorflow() -> None:
+    """It stays as talkative as ever in a program that has not asked for silence."""
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") == SILENT:
+        import_tensorflow_quietly()

@@ -6,12 +6,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_gln.errors import InputError
 from keras_gln.models.specs import spec_of
 from keras_gln.models.twostep import autoencoders_of
 from keras_gln.runtime.engine import Network
 
 Graph = Callable[[tf.Tensor], tf.Tensor]
+
+
+def has_gpu() -> bool:
+    return bool(tf.config.list_logical_devices("GPU"))
 
 
 def frozen(model: keras.Model) -> Graph:
@@ -33,8 +36,6 @@ class TensorFlowEngine:
     """A snapshot of a model, on the "cpu" or the first "gpu"."""
 
     def __init__(self, model: keras.Model, device: str = "cpu") -> None:
-        if not tf.config.list_logical_devices(device.upper()):
-            raise InputError("TensorFlow sees no GPU; on Linux, pip install '.[gpu]' brings CUDA")
         self.spec = spec_of(model)
         self._network = _on_device(model, device)
         self.components = {

@@ -15,7 +15,7 @@ from keras_gln.presets.cards import (
     sharp_twin,
 )
 from keras_gln.runtime.engine import BlendedEngine, Engine
-from keras_gln.runtime.local import Model, name_of, open_model
+from keras_gln.runtime.local import Model, check_device, name_of, open_model
 from keras_gln.upscaling.components import TwoStepEngine
 
 DEFAULT_STRENGTH = 0.5
@@ -68,6 +68,7 @@ class Choice:
         self._strength, self._device = strength, device
         self._is_local = open_engine is None  # a server may have only one family
         self._open_engine = open_engine or partial(local_engine, device=device)
+        check_device(device)
         self._preset = cache(self._open)
         self.named = None if model is None else self._open(model)
 
