@@ -1,135 +1,149 @@
 """Score models on a folder of faces, beside nearest and bicubic."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from keras_gln.cli.options import add_limit, add_scale, evenly
-from keras_gln.cli.terminal import counted, print_table, progress_bar, report
+from keras_gln.cli.terminal import counted, print_table, printable, progress_bar, report
 from keras_gln.errors import InputError
-from keras_gln.presets.cards import DEFAULT_PRESETS
-from keras_gln.spec import DEFAULT_SCALE, SCALES, check_scale
+from keras_gln.spec import FACE_SIZE
 from keras_gln.startup import import_tensorflow_quietly
 
 if TYPE_CHECKING:
+    from keras_gln.evaluate.trials import Benchmark
     from keras_gln.evaluate.verification import Verification
+    from keras_gln.upscaling.upscaler import Upscaler
 
-CONDITIONS = ("clean", "resized", "jpeg", "noisy", "loose")
+GREY_CONDITIONS = ("clean", "resized", "jpeg", "noisy", "loose")
+COLOUR_CONDITIONS = ("resized", "jpeg", "blurred", "shaken", "enlarged", "poor")
+CONDITIONS = tuple(dict.fromkeys((*GREY_CONDITIONS, *COLOUR_CONDITIONS, "whole")))
 METRICS = ("psnr", "ssim", "ifc", "wpsnr", "nqm")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--data",
-        type=Path,
-        required=True,
-        metavar="DIR",
-        help="sharp faces; its test/ if it has one",
-    )
+    add("--data", type=Path, required=True, metavar="DIR", help="sharp faces; its test/ if any")
+    add("--low-res", type=Path, metavar="DIR", help="a real camera's tiny pictures of them")
     add(
         "--model",
         nargs="+",
         action="extend",
         metavar="NAME|PATH",
-        help="default: the default preset",
+        help="default: what `gln upscale --aligned` runs",
     )
+    add("--strength", type=float, metavar="0..1", help="as for `gln upscale`")
+    add("--fast", action="store_true", help="as for `gln upscale`")
     add_scale(parser)
+    add("--size", type=int, choices=[128, 256], help="score in RGB, on truths of this size")
     add(
         "--condition",
         nargs="+",
-        choices=[*CONDITIONS, "all", "whole"],
-        default=["clean"],
-        help="default: clean; all is the five before it",
+        choices=[*CONDITIONS, "all"],
+        metavar="NAME",
+        help=f"in grey, all or any of {', '.join(GREY_CONDITIONS)}; with --size, all or any of "
+        f"{', '.join(COLOUR_CONDITIONS)}; or whole; default: the first",
     )
-    add("--metric", nargs="+", choices=METRICS, default=METRICS, help="default: all of them")
+    add(
+        "--metric",
+        nargs="+",
+        choices=[*METRICS, "lpips"],
+        default=METRICS,
+        help="default: all but lpips, which downloads VGG-16",
+    )
+    add("--by-folder", action="store_true", help="also score each subfolder")
     add_limit(parser)
     add("--verify", action="store_true", help="also score face verification, on all pairs")
     add("--pairs", type=Path, metavar="FILE", help="and on those of LFW's pairs.txt")
-    add(
-        "--mosaics",
-        action="store_true",
-        help="instead, score whole photos tiled from LFW's pictures",
-    )
-    add(
-        "-o",
-        "--out",
-        type=Path,
-        default=Path("evaluation"),
-        metavar="DIR",
-        help="default: evaluation",
-    )
+    add("--mosaics", action="store_true", help="instead, score whole photos tiled from the faces")
+    add("-o", "--out", type=Path, default="evaluation", metavar="DIR", help="default: %(default)s")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from keras_gln.data.folders import list_splits
 
-    (paths,) = list_splits(arguments.data, ["test"], skip=arguments.out)
+    _refuse_beside(arguments, "low_res", "condition size")
+    _refuse_beside(arguments, "mosaics", "condition size low_res by_folder verify pairs")
+    (paths,) = list_splits(arguments.data, ["test"], skip=[arguments.out, arguments.low_res])
     paths = evenly(paths, arguments.limit)
-    import_tensorflow_quietly(onednn=True)
+    models = arguments.model or [None]
     if arguments.mosaics:
-        return _run_mosaics(paths, arguments.model or [None], arguments.scale)
-    names = arguments.model or [DEFAULT_PRESETS[arguments.scale or DEFAULT_SCALE]]
-    asked = {*arguments.condition, *CONDITIONS * ("all" in arguments.condition)}
-    conditions = [name for name in (*CONDITIONS, "whole") if name in asked]
+        return _run_mosaics(paths, models, arguments)
+    conditions, size = _conditions(arguments.condition or [], arguments.size)
+    if conditions == ["whole"] and (arguments.verify or arguments.pairs):
+        raise InputError("verification is of cropped heads, so it needs another condition")
+
+    import_tensorflow_quietly(onednn=True)
+    from keras_gln.data.real_pairs import name_strays
+    from keras_gln.evaluate.trials import Benchmark, open_upscalers
+
+    upscalers = open_upscalers(models, arguments.scale, arguments.strength, arguments.fast)
+    benchmark = Benchmark(paths, conditions, size, arguments.low_res, on_fault=report)
+    if arguments.low_res:
+        name_strays(arguments.data, arguments.low_res)
     with ExitStack() as stack:
         verification = None
         if arguments.verify or arguments.pairs:
-            if conditions == ["whole"]:
-                raise InputError("verification is of cropped heads, so it needs another condition")
             verification = _verification(paths, arguments.pairs, stack)
-        return evaluate(
-            paths, names, arguments.out, arguments.scale, conditions, arguments.metric, verification
+        return _score(
+            benchmark, upscalers, arguments.out, arguments.metric, arguments.by_folder, verification
         )
 
 
-def evaluate(
-    paths: Sequence[Path],
-    names: Sequence[str],
+def evaluate(paths: Sequence[Path], models: Sequence[str], out: Path) -> int:
+    """As the command does with no options."""
+    from keras_gln.evaluate.trials import Benchmark, open_upscalers
+
+    upscalers = open_upscalers(models, scale=None, strength=None, fast=False)
+    return _score(Benchmark(paths, on_fault=report), upscalers, out, METRICS)
+
+
+def _score(
+    benchmark: "Benchmark",
+    upscalers: Mapping[str, "Upscaler"],
     out: Path,
-    scale: int | None = None,
-    conditions: Sequence[str] = ("clean",),
-    metrics: Sequence[str] = METRICS,
+    metrics: Sequence[str],
+    by_folder: bool = False,
     verification: "Verification | None" = None,
 ) -> int:
-    from keras_gln.data.framing import Portrait
     from keras_gln.evaluate.gallery import Gallery
     from keras_gln.evaluate.report import write_report
     from keras_gln.evaluate.scores import Scoreboard
-    from keras_gln.evaluate.trials import run_trials
-    from keras_gln.runtime.engine import local_engine
 
-    engines = {name: local_engine(name) for name in names}
-    used = {check_scale(engine.scale, scale, name) for name, engine in engines.items()}
-    damaged: set[Path] = set()
-
-    def portraits() -> Iterator[tuple[Path, Portrait]]:
-        for path in [path for path in paths if path not in damaged]:
-            try:
-                yield path, Portrait.read(path)
-            except InputError as error:
-                damaged.add(path)
-                report(error)
-
-    scoreboard, gallery = Scoreboard(metrics), Gallery()
-    with progress_bar(len(paths) * len(used) * len(conditions)) as bar:
-        for each in filter(used.__contains__, SCALES):
-            of_scale = {name: engine for name, engine in engines.items() if engine.scale == each}
-            for trial in run_trials(portraits(), of_scale, conditions):
-                scoreboard.add(trial)
-                gallery.add(trial)
-                if verification:
-                    verification.add(trial)
-                bar.update(len(trial.paths))
+    scoreboard, gallery = Scoreboard(metrics, benchmark.folder if by_folder else None), Gallery()
+    scales = {upscaler.scale for upscaler in upscalers.values()}
+    with progress_bar(len(benchmark.paths) * len(scales) * len(benchmark.conditions)) as bar:
+        for trial in benchmark.trials(upscalers):
+            for observer in filter(None, (scoreboard, gallery, verification)):
+                observer.add(trial)
+            bar.update(len(trial.paths))
     if scores := scoreboard.scores():
-        print_table(score.row() for score in scores)
-        if verdicts := verification.verdicts() if verification else []:
-            print_table(verdict.row() for verdict in verdicts)
-        files = write_report(out, scores, verdicts, gallery)
-        print(f"{counted(scores[0].faces, 'face')}; {out} has {', '.join(files)}")
-    return 1 if damaged else 0
+        verdicts = verification.verdicts() if verification else []
+        overall = [score.row() for score in scores if score.group is None]
+        groups = [score.row() for score in scores if score.group and score.method != "nearest"]
+        for rows in filter(None, (overall, groups, [verdict.row() for verdict in verdicts])):
+            print_table({heading: printable(cell) for heading, cell in row.items()} for row in rows)
+        files = write_report(out, benchmark, scores, verdicts, gallery)
+        colour = "RGB" if benchmark.size or benchmark.low_res else "grey (--size 128 scores colour)"
+        print(f"{counted(scores[0].faces, 'face')}, in {colour}; {out} has {', '.join(files)}")
+    return 1 if benchmark.unusable else 0
+
+
+def _refuse_beside(arguments: argparse.Namespace, option: str, others: str) -> None:
+    for other in others.split():
+        if getattr(arguments, option) and getattr(arguments, other):
+            raise InputError(f"--{option} cannot go with --{other}".replace("_", "-"))
+
+
+def _conditions(asked: Sequence[str], size: int | None) -> tuple[list[str], int | None]:
+    """A condition that only the colour benchmark has makes the whole run one in colour."""
+    if set(asked) & set(COLOUR_CONDITIONS) - set(GREY_CONDITIONS):
+        size = size or FACE_SIZE
+    usual = COLOUR_CONDITIONS if size else GREY_CONDITIONS
+    wanted = {*(asked or usual[:1]), *(usual if "all" in asked else ())}
+    return [name for name in CONDITIONS if name in wanted], size
 
 
 def _verification(paths: Sequence[Path], pairs: Path | None, stack: ExitStack) -> "Verification":
@@ -143,12 +157,16 @@ def _verification(paths: Sequence[Path], pairs: Path | None, stack: ExitStack) -
     return Verification(stack.enter_context(Recogniser()), protocols)
 
 
-def _run_mosaics(paths: Sequence[Path], models: Sequence[str | None], scale: int | None) -> int:
+def _run_mosaics(
+    paths: Sequence[Path], models: Sequence[str | None], arguments: argparse.Namespace
+) -> int:
     from keras_gln.evaluate.mosaics import score_mosaics
     from keras_gln.upscaling.photo import PhotoUpscaler
 
     for model in models:
-        upscaler = PhotoUpscaler(scale, model)
+        upscaler = PhotoUpscaler(
+            arguments.scale, model, strength=arguments.strength, fast=arguments.fast
+        )
         print(f"{model or 'the default presets'} at x{upscaler.scale}, in dB\n")
         print_table(score.row() for score in score_mosaics(paths, upscaler))
     return 0

@@ -1,8 +1,10 @@
 """How a sharp face becomes a tiny one, and the cameras that training draws from."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from PIL.Image import Resampling
@@ -10,6 +12,7 @@ from PIL.Image import Resampling
 from keras_gln.data.faults import Shot, photograph
 from keras_gln.data.tensors import GAUSSIAN, REACH
 from keras_gln.errors import InputError
+from keras_gln.media.pixels import from_levels
 from keras_gln.spec import check_scale
 
 PAPER_BLUR = 0.3  # sigma 1.2 at x4 and 2.4 at x8
@@ -70,10 +73,8 @@ class Camera:
         levels = np.atleast_3d(truth)
         if levels.dtype != np.uint8 or min(levels.shape[:2]) < check_scale(scale):
             raise InputError(f"a camera takes a uint8 picture of at least {scale} pixels a side")
-        shot, grain = self.prepare(levels.shape, scale, rng)
-        batch = (np.asarray(each, np.float32)[None] for each in (levels, shot, grain))
-        small = photograph(*batch).numpy()[0] / 255
-        return small if np.ndim(truth) == 3 else small[..., 0]
+        (small,) = develop([Exposure(levels, *self.prepare(levels.shape, scale, rng))])
+        return from_levels(small if np.ndim(truth) == 3 else small[..., 0])
 
     def prepare(
         self, shape: tuple[int, ...], scale: int, rng: np.random.Generator
@@ -98,6 +99,23 @@ class Camera:
             *(offset % JPEG_BLOCK for offset in self.jpeg_offset),
         )
         return shot, grain
+
+
+class Exposure(NamedTuple):
+    """An 8-bit truth, and what `Camera.prepare` gave for it."""
+
+    truth: np.ndarray
+    shot: Shot
+    grain: np.ndarray
+
+
+def develop(exposures: Iterable[Exposure]) -> list[np.ndarray]:
+    """The tiny 8-bit pictures. Neighbours of one shape are made together."""
+    pictures: list[np.ndarray] = []
+    for _, alike in groupby(exposures, lambda each: (each.truth.shape, each.grain.shape)):
+        batch = (np.array(part, np.float32) for part in zip(*alike, strict=True))
+        pictures += list(photograph(*batch).numpy().astype(np.uint8))
+    return pictures
 
 
 TWO_STEP_CAMERA = Camera(blur=0.4)  # sigma 1.6 at x4

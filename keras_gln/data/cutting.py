@@ -46,7 +46,7 @@ class Frame(NamedTuple):
     ],
 )
 def cut(pictures: tf.Tensor, sizes: tf.Tensor, settings: tf.Tensor, side: tf.Tensor) -> tf.Tensor:
-    """Squares of `side`, from pictures that are mirrored beyond their `sizes`. A row is a `Frame`."""
+    """Squares of `side`, from pictures mirrored beyond their `sizes`. A row is a `Frame`."""
     frames = Frame(*tf.unstack(settings, axis=1))
     truths = tf.zeros((tf.shape(pictures)[0], side, side, tf.shape(pictures)[3]))
     is_tilted, given = frames.tilt != 0, (pictures, sizes, frames)

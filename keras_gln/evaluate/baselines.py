@@ -5,15 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-from keras_gln.media.pixels import resize, to_8_bits
+from keras_gln.media.pictures import to_picture
+from keras_gln.media.pixels import to_8_bits
 
 BASELINES = {"nearest": Image.Resampling.NEAREST, "bicubic": Image.Resampling.BICUBIC}
 
 
 def interpolate(inputs: Iterable[np.ndarray], scale: int, baseline: str) -> list[np.ndarray]:
-    """From a model's inputs to 8-bit grey pictures."""
-    planes = (to_8_bits(small[..., 0]) for small in inputs)
+    """From (height, width, channels) pictures, of floats or 8-bit levels, to 8-bit ones."""
+    pictures = (to_picture(each if each.dtype == np.uint8 else to_8_bits(each)) for each in inputs)
     return [
-        resize(plane, scale * plane.shape[0], scale * plane.shape[1], BASELINES[baseline])
-        for plane in planes
+        np.atleast_3d(each.resize((scale * each.width, scale * each.height), BASELINES[baseline]))
+        for each in pictures
     ]

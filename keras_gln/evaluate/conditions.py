@@ -1,51 +1,93 @@
-"""The benchmark's five ways of shrinking a face, and the second paper's."""
+"""The benchmark's ways of shrinking a face."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from keras_gln.data.camera import TWO_STEP_CAMERA, Camera
-from keras_gln.data.framing import LFW_HEAD, Portrait
+from keras_gln.data.camera import TWO_STEP_CAMERA, Camera, Exposure
+from keras_gln.data.portraits import LFW_HEAD, Portrait
+from keras_gln.media.pictures import to_picture
 from keras_gln.media.pixels import BICUBIC
+from keras_gln.spec import FACE_SIZE
 
-CONDITIONS = {
+WHOLE, REAL = "whole", "real"
+REDUCED = Camera(resampler=BICUBIC)
+CAMERAS = {
     "clean": Camera(),
-    "resized": Camera(resampler=BICUBIC),
-    "jpeg": Camera(resampler=BICUBIC, jpeg_quality=75),
-    "noisy": Camera(resampler=BICUBIC, noise=5),
-    "loose": Camera(resampler=BICUBIC),
+    "resized": REDUCED,
+    "jpeg": replace(REDUCED, jpeg_quality=75),
+    "noisy": replace(REDUCED, noise=5),
+    "loose": REDUCED,
+    "blurred": replace(REDUCED, defocus=0.7, jpeg_quality=92),
+    "shaken": replace(REDUCED, shake=3, jpeg_quality=92),
+    "enlarged": replace(REDUCED, resolution=0.5, jpeg_quality=90),
+    "poor": replace(REDUCED, defocus=0.4, colour_noise=6, jpeg_quality=50),
+    WHOLE: TWO_STEP_CAMERA,
 }
-WHOLE = "whole"  # the uncropped picture
+MEANINGS = {
+    "clean": "The first paper's Gaussian blur and sampling, with no other fault.",
+    "resized": "A bicubic reduction, as an image editor makes it.",
+    "jpeg": "Reduced, then saved as JPEG at quality 75.",
+    "noisy": "Reduced, with noise of 5 levels in its brightness.",
+    "loose": "Reduced from a frame that is off by up to 12 degrees, 15% in size and 10 pixels.",
+    "blurred": "Out of focus by 0.7 of its pixels, and saved as JPEG at quality 92.",
+    "shaken": "Shaken along 3 of its pixels, and saved as JPEG at quality 92.",
+    "enlarged": "Taken at half the size, saved as JPEG at quality 90, and enlarged.",
+    "poor": "Out of focus by 0.4 of its pixels, with colour noise of 6 levels, at JPEG quality 50.",
+    WHOLE: "The second paper's: the uncropped picture, with a wider Gaussian blur.",
+    REAL: "A real camera's own picture, against the sharp one of the same name.",
+}
 
-Pair = tuple[np.ndarray, np.ndarray]
 
+@dataclass
+class Conditions:
+    """Exposes portraits in turn, for truths of `size` in RGB or, with no size, for grey ones.
 
-def benchmark_pairs(
-    portraits: Iterable[Portrait], scale: int, conditions: Collection[str]
-) -> Iterator[dict[str, Pair]]:
-    """For each portrait, a model's input and the 8-bit truth under each condition.
-
-    The five are always drawn, so that one's random numbers don't depend on which others are scored.
+    Every random number is drawn for every face, so that no condition depends on the others asked.
     """
-    rng = np.random.default_rng(0)
-    for portrait in portraits:
-        truths = dict.fromkeys(CONDITIONS, portrait.framed()) | {
-            "loose": _framed_by_hand(portrait, rng)
-        }
-        pairs = {
-            name: (CONDITIONS[name].shoot(truth, scale, rng)[..., None], truth)
-            for name, truth in truths.items()
-        }
-        if WHOLE in conditions:
-            height, width = (max(16, side // 8 * 8) for side in portrait.picture.size[::-1])
-            truth = np.asarray(portrait.picture.crop((0, 0, width, height)))
-            pairs[WHOLE] = TWO_STEP_CAMERA.shoot(truth, scale, rng)[..., None], truth
-        yield pairs
+
+    names: Collection[str]
+    scale: int
+    size: int | None
+
+    def __post_init__(self) -> None:
+        self._grey_rng, self._colour_rng = np.random.default_rng(0), np.random.default_rng(0)
+
+    def expose(self, portrait: Portrait) -> dict[str, Exposure]:
+        side = self.size or FACE_SIZE
+        loose_frame = self._grey_rng.uniform([-12, 0.85, -10, -10], [12, 1.15, 10, 10])
+        shaken = replace(CAMERAS["shaken"], shake_degrees=self._colour_rng.uniform(0, 180))
+        framed, exposures = portrait.framed(side), {}
+        for name, camera in (CAMERAS | {"shaken": shaken}).items():
+            if name in self.names or camera.noise or camera.colour_noise:
+                truth = framed
+                if name == "loose":
+                    truth = _framed_by_hand(portrait, side, *loose_frame)
+                elif name == WHOLE:
+                    truth = _uncropped(portrait, side)
+                truth = truth.repeat(3, axis=-1) if self.size and truth.shape[-1] == 1 else truth
+                rng = self._colour_rng if camera.colour_noise else self._grey_rng
+                exposures[name] = Exposure(truth, *camera.prepare(truth.shape, self.scale, rng))
+        return exposures
 
 
-def _framed_by_hand(portrait: Portrait, rng: np.random.Generator) -> np.ndarray:
-    degrees, zoom = rng.uniform(-12, 12), rng.uniform(0.85, 1.15)
-    shift = rng.uniform(-10, 10, 2) / LFW_HEAD  # measured in the tilted picture
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return portrait.reframed(zoom, np.array([[cos, -sin], [sin, cos]]) @ shift, degrees)
+def _framed_by_hand(
+    portrait: Portrait, side: int, degrees: float, zoom: float, right: float, down: float
+) -> np.ndarray:
+    """The shift is in LFW's pixels. A picture with too little margin is mirrored."""
+    half, shift = zoom * portrait.head / 2, np.array([right, down]) * portrait.head / LFW_HEAD
+    tilt = math.radians(abs(degrees))
+    reach = (half + np.abs(shift).max()) * (math.cos(tilt) + math.sin(tilt))
+    margin = max(0, math.ceil(reach + 4 - min(portrait.levels.shape[:2]) / 2))
+    picture = to_picture(np.pad(portrait.levels, [(margin, margin)] * 2 + [(0, 0)], "symmetric"))
+    x, y = np.divide(picture.size, 2) + shift
+    box = x - half, y - half, x + half, y + half
+    return np.atleast_3d(picture.rotate(degrees, BICUBIC).resize((side, side), BICUBIC, box))
+
+
+def _uncropped(portrait: Portrait, side: int) -> np.ndarray:
+    picture = to_picture(portrait.levels)
+    levels = np.atleast_3d(picture.reduce(max(1, min(picture.size) // (2 * side))))
+    return levels[: levels.shape[0] // 8 * 8, : levels.shape[1] // 8 * 8]

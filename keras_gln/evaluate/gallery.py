@@ -12,6 +12,8 @@ from keras_gln.evaluate.trials import Trial
 
 SHOWN = 3  # of each kind
 
+Key = tuple[int, str, str]  # a scale, a condition and a method
+
 
 @dataclass(frozen=True)
 class Example:
@@ -22,15 +24,15 @@ class Example:
 
 class Gallery:
     def __init__(self) -> None:
-        self.samples: dict[str, list[np.ndarray]] = {}  # the same faces by every method
-        self._first: dict[str, list[Example]] = {}
-        self._extremes: dict[str, list[Example]] = defaultdict(list)
-        self._gains: dict[str, list[float]] = defaultdict(list)
+        self.samples: dict[Key, list[np.ndarray]] = {}  # the same faces by every method
+        self._first: dict[Key, list[Example]] = {}
+        self._extremes: dict[Key, list[Example]] = defaultdict(list)
+        self._gains: dict[Key, list[float]] = defaultdict(list)
 
     def add(self, trial: Trial) -> None:
         for method, results in {**trial.results, "truth": trial.truths}.items():
-            label = f"x{trial.scale}, {trial.condition}: {method}"
-            self.samples.setdefault(label, [results[index] for index in spread(len(results))])
+            key = trial.scale, trial.condition, method
+            self.samples.setdefault(key, [results[index] for index in spread(len(results))])
             if method in (*BASELINES, "truth"):
                 continue
             faces = zip(trial.paths, trial.results["bicubic"], results, trial.truths, strict=True)
@@ -38,22 +40,21 @@ class Gallery:
                 Example(path.name, psnr(truth, ours) - psnr(truth, bicubic), (bicubic, ours, truth))
                 for path, bicubic, ours, truth in faces
             ]
-            self._first.setdefault(label, examples)
-            self._gains[label] += [example.gain for example in examples]
-            ranked = sorted(self._extremes[label] + examples, key=lambda example: example.gain)
+            self._first.setdefault(key, examples)
+            self._gains[key] += [example.gain for example in examples]
+            ranked = sorted(self._extremes[key] + examples, key=lambda example: example.gain)
             del ranked[SHOWN:-SHOWN]
-            self._extremes[label] = ranked
+            self._extremes[key] = ranked
 
-    def examples(self) -> dict[str, dict[str, list[Example]]]:
-        """For each model and condition: the best, typical and worst faces."""
+    def one_face(self, scale: int, condition: str) -> dict[str, np.ndarray]:
+        """The first face by every method, and then its truth."""
         return {
-            label: {
-                "best": ranked[::-1][:SHOWN],
-                "typical": self._nearest(label, float(np.median(self._gains[label]))),
-                "worst": ranked[:SHOWN],
-            }
-            for label, ranked in self._extremes.items()
+            key[2]: row[0] for key, row in self.samples.items() if key[:2] == (scale, condition)
         }
 
-    def _nearest(self, label: str, gain: float) -> list[Example]:
-        return sorted(self._first[label], key=lambda example: abs(example.gain - gain))[:SHOWN]
+    def examples(self, key: Key) -> dict[str, list[Example]]:
+        """A model's best, typical and worst faces."""
+        median = np.median(self._gains[key])
+        typical = sorted(self._first[key], key=lambda example: abs(example.gain - median))
+        ranked = self._extremes[key]
+        return {"best": ranked[::-1][:SHOWN], "typical": typical[:SHOWN], "worst": ranked[:SHOWN]}

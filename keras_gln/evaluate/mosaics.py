@@ -8,12 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from keras_gln.data.framing import LFW_HEAD, LFW_SIZE
-from keras_gln.errors import InputError
+from keras_gln.data.portraits import Portrait, middle
 from keras_gln.evaluate.metrics import psnr
 from keras_gln.faces.heads import Head
-from keras_gln.media.files import read_picture
-from keras_gln.media.pixels import BICUBIC, from_levels, luma, to_8_bits
+from keras_gln.media.pictures import to_picture
+from keras_gln.media.pixels import BICUBIC
 from keras_gln.upscaling.photo import PhotoUpscaler
 
 HEAD_SIDES = (16, 20, 24, 32, 40, 48, 64)
@@ -24,7 +23,7 @@ FACES_IN_A_MOSAIC = 36
 class MosaicScore:
     head_side: int
     found: Sequence[bool]
-    gains: Sequence[float]  # luma PSNR over bicubic's, in each head's square
+    gains: Sequence[float]  # RGB PSNR over bicubic's, in each head's square
 
     def row(self) -> dict[str, str]:
         return {
@@ -37,14 +36,14 @@ class MosaicScore:
 
 
 def score_mosaics(paths: Sequence[Path], upscaler: PhotoUpscaler) -> Iterator[MosaicScore]:
-    """The pictures, which are framed like LFW's, are dealt out among the head sizes."""
+    """The pictures are dealt out among the head sizes."""
     for number, head_side in enumerate(HEAD_SIDES[: len(paths)]):
         own = paths[number :: len(HEAD_SIDES)]
         faces = [
             face
             for start in range(0, len(own), FACES_IN_A_MOSAIC)
             for face in _score_mosaic(
-                [read_picture(path, _like_lfw) for path in own[start : start + FACES_IN_A_MOSAIC]],
+                [Portrait.read(path, True) for path in own[start : start + FACES_IN_A_MOSAIC]],
                 head_side,
                 upscaler,
             )
@@ -53,38 +52,34 @@ def score_mosaics(paths: Sequence[Path], upscaler: PhotoUpscaler) -> Iterator[Mo
 
 
 def mosaic(
-    pictures: Sequence[Image.Image], head_side: int, scale: int
+    portraits: Sequence[Portrait], head_side: int, scale: int
 ) -> tuple[Image.Image, Image.Image, list[Head]]:
-    """The truth, the photo that it reduces to, and where the heads are in that."""
-    tile, columns = round(head_side * LFW_SIZE[0] / LFW_HEAD), math.isqrt(len(pictures) - 1) + 1
-    size = columns * tile, math.ceil(len(pictures) / columns) * tile
+    """The truth, the photo that it reduces to, and where the heads are in that.
+
+    A tile has as much around its head as all of the portraits have.
+    """
+    heads_across = min(min(each.levels.shape[:2]) / each.head for each in portraits)
+    tile, columns = round(head_side * heads_across), math.isqrt(len(portraits) - 1) + 1
+    size = columns * tile, math.ceil(len(portraits) / columns) * tile
     truth = Image.new("RGB", (scale * size[0], scale * size[1]))
     heads = []
-    for number, picture in enumerate(pictures):
+    for number, portrait in enumerate(portraits):
         top, left = (tile * place for place in divmod(number, columns))
+        picture = to_picture(middle(portrait.levels, round(heads_across * portrait.head)))
         truth.paste(picture.resize((scale * tile,) * 2, BICUBIC), (scale * left, scale * top))
         heads.append(Head(left + tile / 2, top + tile / 2, head_side))
     return truth, truth.resize(size, BICUBIC), heads
 
 
-def _like_lfw(picture: Image.Image) -> Image.Image:
-    if picture.size != LFW_SIZE:
-        raise InputError("mosaics are made of 250x250 pictures, framed like LFW's")
-    return picture.convert("RGB")
-
-
 def _score_mosaic(
-    pictures: Sequence[Image.Image], head_side: int, upscaler: PhotoUpscaler
+    portraits: Sequence[Portrait], head_side: int, upscaler: PhotoUpscaler
 ) -> Iterator[tuple[bool, float]]:
     """For each picture, whether its face was found, and its gain."""
     scale = upscaler.scale
-    truth, photo, heads = mosaic(pictures, head_side, scale)
+    truth, photo, heads = mosaic(portraits, head_side, scale)
     (result,) = upscaler.results([upscaler.read(photo)])
-    wanted, ours, bicubic = (
-        to_8_bits(luma(from_levels(np.asarray(each))))
-        for each in (truth, result.values, photo.resize(truth.size, BICUBIC))
-    )
+    wanted, bicubic = np.asarray(truth), np.asarray(photo.resize(truth.size, BICUBIC))
     for head in heads:
         square = Head(scale * head.x, scale * head.y, 0).window(scale * head_side, wanted.shape)
-        gain = psnr(wanted[square], ours[square]) - psnr(wanted[square], bicubic[square])
-        yield any(map(head.overlaps, result.heads)), gain
+        ours, theirs = (psnr(wanted[square], each[square]) for each in (result.values, bicubic))
+        yield any(map(head.overlaps, result.heads)), ours - theirs

@@ -2,9 +2,12 @@
 
 No maintained library has them, and the paper does not give its settings. Ours are the constants
 here, so compare gains over bicubic with it, and not the figures themselves.
+
+Each takes one result or a stack of them, which then share the work on the truth.
 """
 
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 from scipy import fft, ndimage
@@ -16,47 +19,64 @@ IFC_WINDOWS = (17, 9, 5, 3)  # by octave, finest first
 TINY = 1e-10
 
 
-def wpsnr(truth: np.ndarray, result: np.ndarray) -> float:
+def wpsnr(truth: np.ndarray, result: np.ndarray) -> np.ndarray:
     """PSNR of the error as weighted by the eye's contrast sensitivity, held at 1 below its peak."""
     frequency = WPSNR_PIXELS_PER_DEGREE * _polar(truth.shape)[0]
     weight = _sensitivity(np.maximum(frequency, PEAK_FREQUENCY)) / _sensitivity(PEAK_FREQUENCY)
-    error = fft.irfft2(weight * fft.rfft2(truth.astype(np.float64) - result), truth.shape)
+    error = fft.irfft2(
+        weight.astype(np.float32) * fft.rfft2(truth.astype(np.float32) - result), truth.shape
+    )
     return _decibels(255**2 * truth.size, error)
 
 
-def nqm(truth: np.ndarray, result: np.ndarray) -> float:
+def nqm(truth: np.ndarray, result: np.ndarray) -> np.ndarray:
     """Noise quality measure (Damera-Venkata et al., 2000): the SNR of what is visible, in dB."""
     (bands, contrasts), (result_bands, result_contrasts) = map(_contrast_pyramid, (truth, result))
     frequencies = 2.0 ** np.arange(1, 6) * NQM_PIXELS_PER_DEGREE / 128
-    visible = 1 / (200 * _sensitivity(frequencies))[:, None, None]
+    visible = 1 / (200 * _sensitivity(frequencies)).astype(np.float32)[:, None, None]
     masked = visible * (0.86 * (np.abs(contrasts) / visible - 1) + 0.3)
     unnoticed = np.abs(result_contrasts - contrasts) < masked
     seen = bands * (np.abs(contrasts) >= visible)
     result_seen = np.where(unnoticed, seen, result_bands * (np.abs(result_contrasts) >= visible))
-    return _decibels(np.square(seen.sum(axis=0)).sum(), (seen - result_seen).sum(axis=0))
+    return _decibels(np.square(seen.sum(axis=0)).sum(), (seen - result_seen).sum(axis=-3))
 
 
-def ifc(truth: np.ndarray, result: np.ndarray) -> float:
+def ifc(truth: np.ndarray, result: np.ndarray) -> np.ndarray:
     """Information fidelity criterion (Sheikh, Bovik and de Veciana, 2005): log2(1 + SNR) a pixel.
 
     The vector form, on 3x3 blocks of four octaves by two orientations of a steerable pyramid.
     """
-    spectra = fft.rfft2(np.stack([truth, result]).astype(np.float64))
-    bits = 0.0
+    planes = np.concatenate([truth[None], result.reshape(-1, *truth.shape)], dtype=np.float64)
+    spectra, bits = fft.rfft2(planes), np.zeros(len(planes) - 1)
     for number, band in enumerate(_steerable_filters(truth.shape)):
-        step = 2 ** (number // 2)
-        given, received = fft.irfft2(band * spectra, truth.shape)[:, ::step, ::step]
-        if min(given.shape) >= 3:
-            bits += _shared_bits(given, received, IFC_WINDOWS[number // 2])
-    return bits / truth.size
+        bands = _every_nth(2 ** (number // 2), band, spectra, truth.shape)
+        if min(bands.shape[1:]) >= 3:
+            bits += _shared_bits(bands[0], bands[1:], IFC_WINDOWS[number // 2])
+    return bits.reshape(result.shape[:-2]) / truth.size
 
 
-def _shared_bits(given: np.ndarray, received: np.ndarray, window: int) -> float:
+def _every_nth(
+    step: int, band: np.ndarray, spectra: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """Every `step`th row and column of a band. Only its low frequencies are worked on."""
+    low = slice(shape[1] // (2 * step) + 1)
+    rows = fft.ifft(band[:, low] * spectra[..., low], axis=-2)[:, ::step]
+    return fft.irfft(rows, shape[1])[..., ::step]
+
+
+@lru_cache(maxsize=16)
+def _block_means(length: int, window: int) -> np.ndarray:
+    """A row for the mean over `window` pixels around the centre of each block of three."""
+    return ndimage.uniform_filter1d(np.eye(length), window, axis=0)[1 : length // 3 * 3 : 3]
+
+
+def _shared_bits(given: np.ndarray, received: np.ndarray, window: int) -> np.ndarray:
     """The band is a scale mixture of Gaussians, sent through a local gain and added noise."""
-    rows, columns = (length // 3 * 3 for length in given.shape)
-    products = np.stack([given * given, given * received, received * received])
-    local = ndimage.uniform_filter(products, (1, window, window))[:, 1:rows:3, 1:columns:3]
-    power, cross, received_power = local.reshape(3, -1)
+    down, across = (_block_means(length, window) for length in given.shape)
+    power, cross, received_power = (
+        (down @ product @ across.T).reshape(-1, len(down) * len(across))
+        for product in (given * given, given * received, received * received)
+    )
     gain = np.maximum(cross, 0) / (power + TINY)
     noise = np.maximum(received_power - gain * cross, TINY)
 
@@ -65,20 +85,23 @@ def _shared_bits(given: np.ndarray, received: np.ndarray, window: int) -> float:
     variances, axes = np.linalg.eigh(every.T @ every / len(every))
     variances = np.maximum(variances, TINY)
     scales = (np.square(blocks[::3, ::3].reshape(-1, 9) @ axes) / variances).mean(axis=1)
-    return float(np.log2(1 + np.outer(gain**2 * scales / noise, variances)).sum())
+    ratios = (gain**2 * scales / noise).astype(np.float32)[..., None] * variances.astype(np.float32)
+    return np.log2(1 + ratios).sum(axis=(1, 2), dtype=float)
 
 
 def _contrast_pyramid(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Peli's: five octaves, and each as a share of the brightness that lies below it."""
-    layers = fft.irfft2(_octave_filters(picture.shape) * fft.rfft2(picture), picture.shape)
-    return layers[1:], layers[1:] / np.maximum(np.cumsum(layers, axis=0)[:-1], 1)
+    shape, spectrum = picture.shape[-2:], fft.rfft2(picture.astype(np.float32))
+    layers = fft.irfft2(_octave_filters(shape) * spectrum[..., None, :, :], shape)
+    below = np.stack(list(accumulate(np.moveaxis(layers, -3, 0)[:-1])), axis=-3)
+    return layers[..., 1:, :, :], layers[..., 1:, :, :] / np.maximum(below, 1)
 
 
 @lru_cache(maxsize=4)
 def _octave_filters(shape: tuple[int, int]) -> np.ndarray:
     """A low pass, then raised cosines around 2 to 32 cycles in 128 pixels."""
     octave = np.log2(np.maximum(128 * _polar(shape)[0], 1))
-    return np.stack([_bump(octave - centre) ** 2 for centre in range(6)])
+    return np.stack([_bump(octave - centre) ** 2 for centre in range(6)], dtype=np.float32)
 
 
 @lru_cache(maxsize=4)
@@ -106,5 +129,5 @@ def _sensitivity(cycles_per_degree: np.ndarray | float) -> np.ndarray:
     return 2.6 * (0.0192 + scaled) * np.exp(-(scaled**1.1))
 
 
-def _decibels(energy: float, error: np.ndarray) -> float:
-    return float(10 * np.log10(max(energy, 1) / max(np.square(error).sum(), 1)))
+def _decibels(energy: float, error: np.ndarray) -> np.ndarray:
+    return 10 * np.log10(max(energy, 1) / np.maximum(np.square(error).sum((-2, -1), float), 1))

@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from keras_gln.extras import import_extra
+from keras_gln.media.pictures import to_picture
+from keras_gln.media.pixels import BICUBIC
+from keras_gln.spec import FACE_SIZE
 
 FACE_BOX = (24, 30, 104, 110)  # in the 128-pixel frame
 
@@ -27,7 +30,7 @@ class Recogniser(ProcessPoolExecutor):
 
 def _embed(face: np.ndarray) -> np.ndarray:
     box, landmarks, network = _models()
-    rgb = np.dstack([face] * 3)
+    rgb = np.array(to_picture(face).convert("RGB").resize((FACE_SIZE, FACE_SIZE), BICUBIC))
     return np.array(network.compute_face_descriptor(rgb, landmarks(rgb, box)), np.float32)
 
 

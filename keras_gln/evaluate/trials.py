@@ -1,57 +1,115 @@
 """Shrinks faces under each condition, and enlarges them again by every method."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice, tee
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
 
-from keras_gln.data.framing import Portrait
+from keras_gln.data.camera import develop
+from keras_gln.data.portraits import Portrait, refuse_small_truths
+from keras_gln.data.real_pairs import RealPairs
+from keras_gln.errors import InputError
 from keras_gln.evaluate.baselines import BASELINES, interpolate
-from keras_gln.evaluate.conditions import benchmark_pairs
-from keras_gln.media.pixels import to_8_bits
-from keras_gln.runtime.engine import Engine
+from keras_gln.evaluate.conditions import REAL, Conditions
+from keras_gln.spec import FACE_SIZE
+from keras_gln.threads import in_groups
+from keras_gln.upscaling.choice import local_engine
 from keras_gln.upscaling.components import TwoStepEngine
-from keras_gln.upscaling.windows import enlarge_each
+from keras_gln.upscaling.upscaler import Upscaler
 
-FACES_AT_ONCE = 64
+PIXELS_AT_ONCE = 64 * FACE_SIZE**2  # of truths
+
+Pictures = Sequence[np.ndarray]  # 8-bit, as (height, width, channels)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """Some faces under one condition, as 8-bit grey pictures."""
+    """Some faces under one condition."""
 
     scale: int
     condition: str
     paths: Sequence[Path]
-    truths: Sequence[np.ndarray]
-    results: Mapping[str, Sequence[np.ndarray]]  # by method, with the baselines first
+    truths: Pictures
+    results: Mapping[str, Pictures]  # by method, with the baselines first
 
 
-def run_trials(
-    portraits: Iterable[tuple[Path, Portrait]],
-    engines: Mapping[str, Engine],
-    conditions: Sequence[str],
-) -> Iterator[Trial]:
-    """Stream the faces through engines of one scale."""
-    (scale,) = {engine.scale for engine in engines.values()}
-    engines = dict(_with_first_steps(engines))
-    named, ahead = tee(portraits)
-    pairs = benchmark_pairs((portrait for _, portrait in ahead), scale, conditions)
-    faces = zip((path for path, _ in named), pairs, strict=True)
-    while some := dict(islice(faces, FACES_AT_ONCE)):
-        for condition in conditions:
-            inputs, truths = zip(*(face[condition] for face in some.values()), strict=True)
-            results = {name: interpolate(inputs, scale, name) for name in BASELINES}
-            for name, engine in engines.items():
-                enlarged = enlarge_each(((small, engine) for small in inputs), scale)
-                results[name] = [to_8_bits(face[..., 0]) for face in enlarged]
-            yield Trial(scale, condition, list(some), truths, results)
+@dataclass
+class Benchmark:
+    """Which faces are scored, and how they become tiny.
+
+    Attributes:
+        size: The side of RGB truths. With none, truths are grey and of 128 pixels.
+        low_res: A real camera's pictures, which take the place of `conditions` and `size`.
+        on_fault: Told once of each picture that cannot be used.
+    """
+
+    paths: Sequence[Path]
+    conditions: Sequence[str] = ("clean",)
+    size: int | None = None
+    low_res: Path | None = None
+    on_fault: Callable[[InputError], object] = logging.getLogger(__name__).warning
+    unusable: set[Path] = field(default_factory=set, init=False)
+
+    def __post_init__(self) -> None:
+        if not self.low_res:
+            refuse_small_truths(self.paths, self.size or FACE_SIZE)
+
+    @property
+    def folder(self) -> Path:
+        return Path(commonpath([path.parent for path in self.paths]))
+
+    def trials(self, upscalers: Mapping[str, Upscaler]) -> Iterator[Trial]:
+        """Each scale in turn, a few faces at a time."""
+        for scale in sorted({upscaler.scale for upscaler in upscalers.values()}):
+            pairs = self._real(scale, self.low_res) if self.low_res else self._shrunk(scale)
+            for condition, paths, inputs, truths in pairs:
+                results = {name: interpolate(inputs, scale, name) for name in BASELINES}
+                for name, upscaler in upscalers.items():
+                    if upscaler.scale == scale:
+                        results[name] = list(map(np.asarray, upscaler.map(inputs)))
+                yield Trial(scale, condition, paths, truths, results)
+
+    def _shrunk(self, scale: int) -> Iterator[tuple[str, Sequence[Path], Pictures, Pictures]]:
+        conditions, side = Conditions(self.conditions, scale, self.size), self.size or FACE_SIZE
+        faces = ((path, conditions.expose(portrait)) for path, portrait in self._portraits(side))
+        for some in in_groups(faces, lambda _: side**2, PIXELS_AT_ONCE):
+            for condition in self.conditions:
+                exposures = [face[condition] for _, face in some]
+                truths = [exposure.truth for exposure in exposures]
+                yield condition, [path for path, _ in some], develop(exposures), truths
+
+    def _portraits(self, side: int) -> Iterator[tuple[Path, Portrait]]:
+        for path in [path for path in self.paths if path not in self.unusable]:
+            try:
+                yield path, Portrait.read(path, self.size is not None, side)
+            except InputError as error:
+                self.unusable.add(path)
+                self.on_fault(error)
+
+    def _real(
+        self, scale: int, low_res: Path
+    ) -> Iterator[tuple[str, Sequence[Path], Pictures, Pictures]]:
+        pairs = RealPairs(self.paths, low_res, scale, colour=True)
+        self.unusable |= set(self.paths) - set(pairs.paths)
+        faces = ((path, *pairs[index]) for index, path in enumerate(pairs.paths))
+        for some in in_groups(faces, lambda face: face[2][..., 0].size, PIXELS_AT_ONCE):
+            paths, inputs, truths = zip(*some, strict=True)
+            yield REAL, paths, inputs, truths
 
 
-def _with_first_steps(engines: Mapping[str, Engine]) -> Iterator[tuple[str, Engine]]:
-    for name, engine in engines.items():
-        if isinstance(engine, TwoStepEngine):
-            yield f"{name}, step 1", engine.step_one
-        yield name, engine
+def open_upscalers(
+    models: Sequence[str | None], scale: int | None, strength: float | None, fast: bool
+) -> dict[str, Upscaler]:
+    """As `gln upscale --aligned` runs each. A two-step model's first step gets a row too."""
+    upscalers = {}
+    for model in models:
+        name = model or ("fast" if fast else "default")
+        name += "" if strength is None else f", strength {strength:g}"
+        upscaler = Upscaler(scale, model, strength=strength, fast=fast)
+        if model and isinstance(engine := local_engine(model), TwoStepEngine):
+            upscalers[f"{name}, step 1"] = Upscaler(scale, model, lambda _, e=engine: e.step_one)
+        upscalers[name] = upscaler
+    return upscalers
