@@ -12,6 +12,7 @@ from keras_gln.errors import InputError
 from keras_gln.media.files import naming, read_picture
 from keras_gln.media.kinds import Kind, kind_of, kind_of_picture
 from keras_gln.media.source import Source
+from keras_gln.media.writing import FORMATS, check_fits
 from keras_gln.threads import in_groups, in_parallel
 from keras_gln.upscaling.background import Progress, no_progress
 from keras_gln.upscaling.naming import Task
@@ -73,15 +74,19 @@ class _Job:
 
     def do_alone(self, outputs: Outputs) -> Outcome:
         """With every core, and with progress."""
-        source = Path(outputs.task.source)
+        source, target = Path(outputs.task.source), Path(outputs.task.target)
         try:
             with naming(source):
                 upscaler = self._settings.upscaler(outputs.task.source, self._on_progress)
                 kind = kind_of(source)
-                kind.check_target(Path(outputs.task.target))
+                kind.check_target(target)
                 if kind is not Kind.STILL:
                     return self._clip(kind, upscaler, outputs)
-                (result,) = upscaler.results([upscaler.read(source)])
+                picture = upscaler.read(source)
+                height, width = (upscaler.scale * side for side in picture.colour.shape[:2])
+                with naming(target):
+                    check_fits(FORMATS[target.suffix.lower()], width, height)  # before the work
+                (result,) = upscaler.results([picture])
                 return self._write(result, outputs)
         except InputError as error:
             return Outcome(outputs.task.source, error=str(error))

@@ -19,7 +19,7 @@ from keras_gln.upscaling.plan import Plan
 from keras_gln.upscaling.result import Result
 from keras_gln.upscaling.seal import FaceRecord, Origin, Seal, add_seal, read_seal, suffix_of
 
-FACE_NAME = re.compile(r"(\d{3,})\.png")
+FACE_NAME = re.compile(r"\d{3,}\.png")
 
 
 class Outputs:
@@ -45,7 +45,7 @@ class Outputs:
             self.check(len(faces))  # only now is it known which names they need
             for path, window in zip(self._faces(len(faces)), face_windows(result), strict=True):
                 self._write_picture(cut_out(result, window), path, info)
-            self._clear_stale_faces(len(faces))
+        self._clear_stale_faces(len(faces))
         if self._plan.sheets:
             is_grey = result.colour.shape[-1] == 1  # and then its profile does not fit a sheet
             self._write_picture(before_and_after(result), self.task.sheet, {} if is_grey else info)
@@ -88,25 +88,29 @@ class Outputs:
         seal = read_seal(path)
         if seal is None:
             return NOT_OURS
-        if self._plan.is_named or seal.origin.has_input_of(self._origin):
-            return None
-        return "which is the result of another input"
+        return None if self._may_replace(seal) else "which is the result of another input"
+
+    def _may_replace(self, seal: Seal) -> bool:
+        return self._plan.is_named or seal.origin.has_input_of(self._origin)
 
     def _clear_stale_faces(self, count: int) -> None:
-        """Those left by a run that found more. Any that the user edited or renamed are theirs."""
+        """Any that the user edited, renamed or linked there are theirs."""
         folder = self.task.faces_folder
-        if not (self._plan.faces and os.path.isdir(folder)):
+        if not os.path.isdir(folder):
             return
         clear_partial_files(folder)
-        for name in os.listdir(folder):
-            path, numbered = os.path.join(folder, name), FACE_NAME.fullmatch(name)
-            if numbered and int(numbered[1]) > count and self._is_disposable(path):
-                os.unlink(path)
-        if not count:
-            with suppress(OSError):  # it holds something else
-                os.rmdir(folder)
+        earlier = read_seal(self.task.target)
 
-    def _is_disposable(self, path: str) -> bool:
-        if os.path.islink(path) or self._placer.is_original(path):
-            return False
-        return bool(read_seal(path)) if self._placer.overwrite else not self._objection(path)
+        def is_stale(number: int, seal: Seal) -> bool:
+            if self._plan.faces:  # from a run that found more
+                return number > count and (self._placer.overwrite or self._may_replace(seal))
+            is_of_earlier = earlier is not None and seal.origin == earlier.origin
+            return is_of_earlier and not seal.origin.has_result_of(self._origin)
+
+        for name in filter(FACE_NAME.fullmatch, os.listdir(folder)):
+            path = os.path.join(folder, name)
+            is_theirs = os.path.islink(path) or self._placer.is_original(path)
+            if not is_theirs and (seal := read_seal(path)) and is_stale(int(Path(name).stem), seal):
+                os.unlink(path)
+                with suppress(OSError):  # until the last one is gone
+                    os.rmdir(folder)

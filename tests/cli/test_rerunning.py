@@ -150,6 +150,16 @@ def test_stale_faces_are_cleared_but_not_the_users(photos, small):
     assert files_in("out/a.faces") == ["004.png", "gran.png"]
 
 
+def test_saved_faces_last_as_long_as_their_result(heads, small):
+    save(small, "a.png")
+    heads("a.png", "-o", "out", "--save-faces")
+    heads("a.png", "-o", "out", "--sheet")
+    heads("a.png", "-o", "out", "--format", "jpg", "--scale", 2)
+    assert files_in("out/a.faces") == ["001.png"]
+    heads("a.png", "-o", "out", "--scale", 2)
+    assert not Path("out/a.faces").exists()
+
+
 @pytest.mark.parametrize("change", range(1, 9))
 def test_a_job_killed_at_any_step_ends_as_if_it_had_not_been(heads, small, change):
     save(small, "a.png")
@@ -256,7 +266,9 @@ class Household:
         """The user's files are intact, and no result is gone or has passed to the other folder."""
         assert self.users_bytes.items() <= contents().items()
         results = {*self.files_of("x"), *self.files_of("y")}
-        assert self.owners.keys() <= results
+        gone = self.owners.keys() - results
+        assert all(".faces/" in name for name in gone)  # which go with the result that they show
+        self.owners = {name: owner for name, owner in self.owners.items() if name not in gone}
         for name in results - self.users_bytes.keys():
             owner = self.folder_of_level[level_of(name)]
             assert self.owners.setdefault(name, owner) == owner

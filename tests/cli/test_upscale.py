@@ -14,6 +14,9 @@ from references import psnr
 from skimage import data
 
 import keras_gln
+from keras_gln.upscaling.batch import carry_out
+from keras_gln.upscaling.plan import plan
+from keras_gln.upscaling.settings import Settings
 
 
 def test_a_folder_keeps_its_layout_and_stems(heads, small):
@@ -150,6 +153,14 @@ def test_a_photo_past_the_limit_is_refused_before_it_is_decoded(photos):
     Image.new("1", (4000, 3200)).save("a.png")
     Path("a.png").write_bytes(Path("a.png").read_bytes()[:100])
     assert photos("a.png", "-o", "out", "--scale", 8).failed_with("12.5 megapixels")
+
+
+def test_a_result_too_wide_for_its_format_is_refused_before_the_work(gln):
+    Image.new("L", (5000, 100)).save("a.png")
+    shares = []
+    (outcome,) = carry_out(plan(["a.png"], "big.webp"), Settings(), on_progress=shares.append)
+    assert outcome.error.startswith("big.webp: WEBP holds up to 16383")
+    assert shares == []
 
 
 def test_the_summary_counts_what_became_of_the_faces(photos, photo, small):
