@@ -2,5 +2,5 @@
 FROM python:3.11-slim
 COPY LICENSE README.md pyproject.toml setup.cfg /source/
 COPY keras_gln /source/keras_gln
-RUN pip install --no-cache-dir /source
+RUN pip install --no-cache-dir '/source[gpu]'
 ENV HOME=/tmp

@@ -1,5 +1,5 @@
-# Trains on two workers. Build `Dockerfile`, push it, and name it under `image`. The claim `faces`
-# holds the pictures and the claim `runs` gets the results; both workers must be able to mount them.
+# Trains on two workers, with a GPU each. Build `Dockerfile`, push it, and name it under `image`.
+# The claim `faces` holds the pictures and `runs` gets the results; both workers must mount them.
 apiVersion: v1
 kind: Service
 metadata:
@@ -50,9 +50,10 @@ spec:
           resources:
             requests:
               cpu: "8"
-              memory: 6Gi
+              memory: 16Gi
             limits:
-              memory: 6Gi
+              memory: 16Gi
+              nvidia.com/gpu: 1
           volumeMounts:
             - name: faces
               mountPath: /faces

@@ -13,7 +13,6 @@ from keras_gln.train.settings import Settings, has_workers
 
 NETWORKS = ("gn-only", "ln-only", "gln4", "gln6", "paper")
 BATCH_SIZE = 8
-VALIDATION_FACES = 16  # enough to notice a run that went wrong
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,14 +51,14 @@ def run(arguments: argparse.Namespace) -> int:
     models = []
     for arch in arguments.arch:
         settings = Settings(
-            arguments.data,
+            [arguments.data],
             arguments.scale,
             arch,
             arguments.out / arch,
             steps,
             batch_size=BATCH_SIZE,
         )
-        if outcome := Run(settings, VALIDATION_FACES).train():
+        if outcome := Run(settings).train():
             models.append(str(outcome.model_path))
     if not models:  # only the chief of several workers has them
         return 0

@@ -1,7 +1,9 @@
 """Train a network on a folder of faces."""
 
 import argparse
+from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 from keras_gln.cli.options import add_scale, below, positive
@@ -15,13 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--arch",
         metavar="NAME",
-        help="paper (GLN8, the default), face, photo, twostep, gln4, gln6, gn-only or ln-only",
-    )
-    add(
-        "--data",
-        type=Path,
-        metavar="DIR",
-        help="default: $KERAS_GLN_DATA, or else LFW, downloaded once",
+        help="paper (GLN8, the default), large, face, photo, twostep, or one of the paper's "
+        "ablations: gln4, gln6, gn-only or ln-only",
     )
     add(
         "--out", type=Path, metavar="DIR", help="default: runs/NETWORK; the same command resumes it"
@@ -39,39 +36,73 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME|PATH",
         help="start --arch from the weights of a model of another scale",
     )
+    add("--teacher", metavar="NAME|PATH", help="also learn from this model's results")
     add(
         "--recipe",
         default=Settings.recipe,
         metavar="NAME",
         help="fast (the default), adam or paper",
     )
-    add(
-        "--camera",
-        metavar="NAME",
-        help="paper, realistic, scene or twostep; default: what the network is meant for",
-    )
     add("--learning-rate", type=positive(float), metavar="RATE", help="default: the recipe's")
     add("--weight-decay", type=positive(float), metavar="RATE", help="decoupled; default: none")
     add("--batch-size", type=positive(int), metavar="N", help="default: the recipe's")
     add("--seed", type=below(2**31), default=Settings.seed, metavar="N")
-    sharpen = parser.add_argument_group("the adversarial stage").add_argument
-    sharpen(
+    _add_data_options(parser.add_argument_group("the pictures").add_argument)
+    _add_adversarial_options(parser.add_argument_group("the adversarial stage").add_argument)
+
+
+def _add_data_options(add: Callable[..., object]) -> None:
+    several = partial(add, nargs="+", default=())
+    several(
+        "--data",
+        type=Path,
+        metavar="DIR",
+        help="default: $KERAS_GLN_DATA, or else LFW, downloaded once",
+    )
+    several(
+        "--shares",
+        type=positive(float),
+        metavar="SHARE",
+        help="of each folder in a batch; default: by their numbers of pictures",
+    )
+    several(
+        "--camera",
+        metavar="NAME",
+        help="paper, realistic, mild, scene or twostep, for all folders or for each; "
+        "default: what the network is meant for",
+    )
+    add(
+        "--low-res",
+        type=Path,
+        metavar="DIR",
+        help="a real camera's pictures, named like their sharp ones in the first --data folder",
+    )
+
+
+def _add_adversarial_options(add: Callable[..., object]) -> None:
+    add(
         "--adversarial",
         action="store_true",
         help="sharpen the model for the last fifth of the run, or with --init for all of it",
     )
+    add(
+        "--lpips",
+        action="store_true",
+        help="L1 and LPIPS in place of the MSE, as for the sharp presets; needs the lpips extra",
+    )
     for network in ("discriminator", "generator"):
-        sharpen(
+        add(
             f"--{network}-steps",
             type=positive(int),
             metavar="N",
-            help=f"in each of the {network}'s turns; default: the recipe's",
+            help=f"in each of the {network}'s turns; default: the paper's, or 1 with --lpips",
         )
-    sharpen(
+    add(
         "--adversarial-weight",
         type=positive(float),
         metavar="LAMBDA",
-        help="default: what makes the adversarial term start at a tenth of the MSE",
+        help="default: what makes the adversarial term start at a tenth of the MSE; "
+        "with --lpips, its gradient's size beside the rest's, by default 0.3",
     )
 
 
@@ -82,9 +113,16 @@ def run(arguments: argparse.Namespace) -> int:
     from keras_gln.train.run import Run
 
     if outcome := Run(settings).train():
+        scores = f"{outcome.val_psnr:.2f} dB{_lpips(outcome.val_lpips)} on validation faces, where"
+        if outcome.start_psnr is not None:
+            start = f"{outcome.start_psnr:.2f} dB{_lpips(outcome.start_lpips)}"
+            scores += f" the model it began with has {start}, and"
         print(
-            f"{outcome.model_path}: {outcome.val_psnr:.2f} dB on validation faces, "
-            f"where bicubic has {outcome.bicubic_psnr:.2f} dB "
+            f"{outcome.model_path}: {scores} bicubic has {outcome.bicubic_psnr:.2f} dB "
             f"({outcome.steps} steps, {outcome.minutes:.1f} minutes)"
         )
     return 0
+
+
+def _lpips(distance: float | None) -> str:
+    return "" if distance is None else f" and LPIPS {distance:.3f}"

@@ -9,9 +9,9 @@ from keras import layers, ops
 from keras_gln.spec import FACE_SIZE
 
 
-def paper_discriminator() -> keras.Model:
+def paper_discriminator(channels: int) -> keras.Model:
     """Section 3.3 of Tuzel, Taguchi and Hershey (2016)."""
-    face = features = keras.Input((FACE_SIZE, FACE_SIZE, 1))
+    face = features = keras.Input((FACE_SIZE, FACE_SIZE, channels))
     for _ in range(2):
         features = layers.Conv2D(16, 5, padding="same", activation="relu")(features)
         features = layers.MaxPooling2D(2)(features)
@@ -19,10 +19,10 @@ def paper_discriminator() -> keras.Model:
     return keras.Model(face, layers.Dense(2)(code), name="paper_discriminator")
 
 
-def patch_discriminator() -> keras.Model:
+def patch_discriminator(channels: int) -> keras.Model:
     """Judges every patch of about an eye's size, so each face teaches it hundreds of times."""
-    face = keras.Input((FACE_SIZE, FACE_SIZE, 1))
-    # What gives a reconstruction away is faint beside the shading, so it gets a channel of its own.
+    face = keras.Input((None, None, channels))
+    # What gives a reconstruction away is faint beside the shading, so it gets channels of its own.
     fine = face - ops.average_pool(face, 5, strides=1, padding="same")
     features = ops.concatenate([face - 0.5, 8 * fine], axis=-1)
     for filters, size, stride in ((16, 4, 2), (32, 4, 2), (48, 4, 2), (48, 3, 1)):

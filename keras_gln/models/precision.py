@@ -1,7 +1,7 @@
 """Mixed precision for any of our networks, without a second copy of its weights."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from typing import Any
 
 import keras
 
@@ -9,22 +9,27 @@ from keras_gln.models.specs import leaves
 
 MIN_CHANNELS = 16
 
+Forward = Callable[[Any], Any]
 
-@contextmanager
-def bfloat16_features(model: keras.Model, enabled: bool = True) -> Iterator[None]:
-    """Within the block, feature maps are computed in bfloat16.
+
+def forward_pass(model: keras.Model, bfloat16: bool, training: bool = False) -> Forward:
+    """Calls `model`, with its feature maps in bfloat16 if asked. The model itself is left as it is.
 
     Pictures stay float32, since bfloat16 cannot tell neighbouring grey levels apart.
     """
-    narrowed = filter(_makes_features, leaves(model)) if enabled else ()
-    policies = [(layer, layer.dtype_policy) for layer in narrowed]
-    try:
-        for layer, _ in policies:
-            layer.dtype_policy = "mixed_bfloat16"
-        yield
-    finally:
-        for layer, policy in policies:
-            layer.dtype_policy = policy
+    narrowed = [layer for layer in leaves(model) if bfloat16 and _makes_features(layer)]
+
+    def forward(given: Any) -> Any:
+        policies = [layer.dtype_policy for layer in narrowed]
+        try:
+            for layer in narrowed:
+                layer.dtype_policy = "mixed_bfloat16"
+            return keras.ops.cast(model(given, training=training), "float32")
+        finally:
+            for layer, policy in zip(narrowed, policies, strict=True):
+                layer.dtype_policy = policy
+
+    return forward
 
 
 def widen(model: keras.Model) -> None:

@@ -1,1 +1,1 @@
-"""Recipes, the training loop and what it leaves behind."""
+"""Recipes, the trainers that follow them under `fit`, and runs that resume and distribute."""

@@ -7,14 +7,14 @@ import tensorflow as tf
 
 from keras_gln.errors import InputError
 from keras_gln.models.discriminators import paper_discriminator
-from keras_gln.train.descent import descend
 from keras_gln.train.losses import adversarial_loss, discriminator_loss, edge_loss, mse
+from keras_gln.train.trainer import Logs, Trainer, descend
 
 UNCALIBRATED = -1.0
 LOSSES = ("mse", "adversarial_loss", "discriminator_loss")
 
 
-class AdversarialTrainer(keras.Model):
+class AdversarialTrainer(Trainer):
     """Sharpens a trained model under `fit`, by training it and a discriminator in turns.
 
     Args:
@@ -42,9 +42,10 @@ class AdversarialTrainer(keras.Model):
         least_weight = min(weight or 0, share, edge_weight)
         if min(discriminator_steps, generator_steps) < 1 or least_weight < 0:
             raise InputError("each turn needs a step or more, and no weight can be negative")
-        super().__init__(name="adversarial_trainer")
-        self.generator = generator
-        self.discriminator = paper_discriminator() if discriminator is None else discriminator
+        super().__init__(generator, name="adversarial_trainer")
+        if discriminator is None:
+            discriminator = paper_discriminator(generator.output_shape[-1])
+        self.discriminator = discriminator
         self.discriminator_steps, self.generator_steps = discriminator_steps, generator_steps
         self.share, self.edge_weight = share, edge_weight
         # As weights, these two hold across epochs and are in every checkpoint.
@@ -60,43 +61,26 @@ class AdversarialTrainer(keras.Model):
         **options: Any,
     ) -> None:
         """`optimizer` trains the generator. Both default to Adam, at rates that suit a preset."""
-        optimizer = optimizer or keras.optimizers.Adam(5e-5)
-        super().compile(optimizer, **{"jit_compile": False} | options)
+        super().compile(optimizer or keras.optimizers.Adam(5e-5), **options)
         self.discriminator_optimizer = keras.optimizers.get(
             discriminator_optimizer or keras.optimizers.Adam(5e-4, beta_1=0.5)
         )
-        # Built now, so that each holds one network's state and a backup can be loaded into it.
-        self.optimizer.build(self.generator.trainable_variables)
         self.discriminator_optimizer.build(self.discriminator.trainable_variables)
 
-    def call(self, small: tf.Tensor) -> tf.Tensor:
-        return self.generator(small)
-
-    def save(self, filepath: Any, *arguments: Any, **options: Any) -> None:
-        """Save the generator alone, ready to upscale. `save_weights` keeps the whole trainer."""
-        self.generator.save(filepath, *arguments, **options)
-
-    def train_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+    def train_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> Logs:
         # Replicas cannot meet inside a branch of their own, so they meet first and branch as one.
         pair = keras.utils.unpack_x_y_sample_weight(data)[:2]
         tf.distribute.get_replica_context().merge_call(self._take_turn, args=(pair,))
-        return {name: mean.result() for name, mean in self.means.items()}
+        return self._as_logs({name: mean.result() for name, mean in self.means.items()})
 
-    def test_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> dict[str, tf.Tensor]:
+    def test_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> Logs:
         small, truth, _ = keras.utils.unpack_x_y_sample_weight(data)
         self.means["mse"].update_state(mse(truth, self.generator(small)))
-        return {"mse": self.means["mse"].result()}
+        return self._as_logs({"mse": self.means["mse"].result()})
 
     @property
     def optimizers(self) -> list[keras.Optimizer]:
         return [self.optimizer, self.discriminator_optimizer]
-
-    @property
-    def state(self) -> list[keras.Variable]:
-        return [self.step, self.weight, *self.discriminator.weights]
-
-    def write_back(self) -> None:
-        """The generator itself was trained."""
 
     def _take_turn(self, strategy: tf.distribute.Strategy, data: Any) -> None:
         place = self.step % (self.discriminator_steps + self.generator_steps)
@@ -111,7 +95,7 @@ class AdversarialTrainer(keras.Model):
         faces = tf.concat([truth, self.generator(small, training=False)], axis=0)
         loss = descend(
             self.discriminator_optimizer,
-            self.discriminator.trainable_variables,
+            self.discriminator,
             lambda: discriminator_loss(*tf.split(self.discriminator(faces, training=True), 2)),
         )
         self.means["discriminator_loss"].update_state(loss)
@@ -126,7 +110,7 @@ class AdversarialTrainer(keras.Model):
             loss = error + self._calibrated_weight(error, adversarial) * adversarial
             return loss + self.edge_weight * edge_loss(truth, result)
 
-        descend(self.optimizer, self.generator.trainable_variables, equation_4)
+        descend(self.optimizer, self.generator, equation_4)
 
     def _calibrated_weight(self, error: tf.Tensor, adversarial: tf.Tensor) -> tf.Tensor:
         sums = tf.stop_gradient(tf.reduce_sum([error, adversarial], axis=1))

@@ -1,7 +1,9 @@
 """How long training lasts, and how far it has come."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+Scores = dict[str, float]  # on the validation faces: "psnr", and in some stages "lpips"
 
 
 @dataclass(frozen=True)
@@ -17,16 +19,13 @@ class Budget:
             return 1.0
         return max(steps / self.steps, seconds / self.seconds)
 
-    def split(self, step_share: float, time_share: float) -> tuple["Budget", "Budget"]:
-        """The given shares of this budget, and the rest."""
+    def split(self, share: float) -> tuple["Budget", "Budget"]:
+        """The given share of this budget, and the rest."""
         steps = later_steps = self.steps
         if math.isfinite(self.steps):
-            steps = int(self.steps * step_share)
+            steps = int(self.steps * share)
             later_steps -= steps
-        return (
-            Budget(steps, self.seconds * time_share),
-            Budget(later_steps, self.seconds * (1 - time_share)),
-        )
+        return Budget(steps, self.seconds * share), Budget(later_steps, self.seconds * (1 - share))
 
 
 @dataclass
@@ -38,13 +37,25 @@ class Position:
     stage_seconds: float = 0.0
     steps: int = 0
     seconds: float = 0.0
-    kept_psnr: float = -math.inf  # of the saved model
+    validated_at: int = -1  # in steps of this stage
+    validation_seconds: float = 0.0  # the longest in this stage, which is set aside for its last
+    first: Scores = field(default_factory=dict)  # of the model that a fine-tune began with
+    kept: Scores = field(default_factory=dict)  # of the saved model
 
-    def count_step(self, seconds: float) -> None:
+    def count_step(self) -> None:
         self.stage_steps += 1
         self.steps += 1
+
+    def count_time(self, seconds: float) -> None:
         self.stage_seconds += seconds
         self.seconds += seconds
 
+    def progress(self, budget: Budget) -> float:
+        """Through this stage, which takes one step however little time it has."""
+        if not self.stage_steps:
+            return 0.0
+        return budget.progress(self.stage_steps, self.stage_seconds + self.validation_seconds)
+
     def enter_next_stage(self) -> None:
-        self.stage, self.stage_steps, self.stage_seconds = self.stage + 1, 0, 0.0
+        self.stage, self.stage_steps, self.validated_at = self.stage + 1, 0, -1
+        self.stage_seconds = self.validation_seconds = 0.0

@@ -1,25 +1,26 @@
-"""The work that only one worker does: showing progress, validating and saving."""
+"""The work that only one worker does: keeping time, validating, saving and showing progress."""
 
-import shutil
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import keras
 from tqdm import tqdm
 
-from keras_gln.media.files import whole_file
+from keras_gln.errors import Interrupted
 from keras_gln.presets.loading import load
 from keras_gln.train.budget import Position
-from keras_gln.train.folder import RunFolder
+from keras_gln.train.folder import FORMAT, Checkpoint, Outcome, RunFolder
+from keras_gln.train.forecast import Forecast
 from keras_gln.train.monitor import Monitor
-from keras_gln.train.stages import Stage, Trainer
+from keras_gln.train.stages import Stage
 
 LOG_EVERY = 20  # steps
-VALIDATION_SECONDS = 30
 CHECKPOINT_SECONDS = 5
-TRAINING_TO_CHORE = 40  # a slow chore waits longer, so that training gets this many times its time
+TRAINING_TO_CHECKPOINT = 40  # a slow disk waits longer, so training gets this many times its time
+TRAINING_TO_VALIDATION = 10  # in faces
+FEWEST_STEPS_TO_VALIDATION = 100
 BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
@@ -27,84 +28,136 @@ class Follower:
     """Any worker but the chief."""
 
     @contextmanager
-    def overseeing(self, stage: Stage, trainer: Trainer) -> Iterator[None]:
+    def overseeing(self, stage: Stage, variables: Sequence[keras.Variable]) -> Iterator[None]:
         yield
 
-    def after_step(self, logs: Mapping[str, float], progress: float, stopping: bool) -> None:
+    def count_step(self, logs: Mapping[str, float]) -> None:
+        pass
+
+    def review(self) -> float:
+        return 0
+
+    def save(self) -> None:
         pass
 
 
 class Chief(Follower):
-    def __init__(self, model: keras.Model, monitor: Monitor, folder: RunFolder) -> None:
-        self._model, self._monitor, self._folder = model, monitor, folder
-        saved = folder.saved_position()
-        self._saved_stage = saved and saved.stage
-        self.position = saved or Position()
-        self._validation, self._checkpoint = _Chore(VALIDATION_SECONDS), _Chore(CHECKPOINT_SECONDS)
+    def __init__(
+        self,
+        model: keras.Model,
+        monitor: Monitor,
+        folder: RunFolder,
+        saved: Checkpoint | None,
+        started: float,
+        forecast: Forecast,
+    ) -> None:
+        """The run's time counts from `started`."""
+        self._model, self._monitor, self._folder, self._saved = model, monitor, folder, saved
+        self._clock, self._forecast = started, forecast
+        self.position = saved.position if saved else Position()
+        self._next_checkpoint = started + CHECKPOINT_SECONDS
+        self._psnr = self.position.kept.get("psnr")
 
     @contextmanager
-    def overseeing(self, stage: Stage, trainer: Trainer) -> Iterator[None]:
+    def overseeing(self, stage: Stage, variables: Sequence[keras.Variable]) -> Iterator[None]:
         """Put the variables as this stage should find them, and show its progress."""
-        self._stage, self._trainer = stage, trainer
-        self._variables: Sequence[keras.Variable] = stage_variables(self._model, trainer)
-        if self.position.stage == self._saved_stage:
-            self._folder.restore(self._variables)
-        else:
-            self._begin(stage)
-            self._folder.save(self.position, self._variables)
+        self._stage, self._variables = stage, variables
+        if self._saved:
+            self._resume(self._saved)
+            self._saved = None
+        elif self.position.stage:
+            self._return_to_kept_model()
         with tqdm(
             desc=stage.name,
             total=1.0,
-            initial=stage.budget.progress(self.position.stage_steps, self.position.stage_seconds),
+            initial=self.position.progress(stage.budget),
             bar_format=BAR,
             mininterval=1 if sys.stderr.isatty() else 30,  # in a log, each redraw stays
         ) as self._bar:
             yield
+        self.position.enter_next_stage()
 
-    def after_step(self, logs: Mapping[str, float], progress: float, stopping: bool) -> None:
+    def count_step(self, logs: Mapping[str, float]) -> None:
+        self.position.count_step()
+        self._forecast.note_step(self.position, self._count_time())
         if self.position.stage_steps % LOG_EVERY == 1:
             self._monitor.log(self.position.steps, logs)
-        validating = progress == 1 or (self._validation.is_due and not stopping)
-        if validating:
-            with self._validation.timed():
-                self._trainer.write_back()
-                self._monitor.validate(self.position, keep_any=self._stage.trades_psnr)
-        if validating or stopping or self._checkpoint.is_due:
-            with self._checkpoint.timed():
-                self._folder.save(self.position, self._variables)
-        scores = f"val {self._monitor.psnr:.2f} dB, bicubic {self._monitor.bicubic_psnr:.2f} dB"
+
+    def review(self) -> float:
+        """Validate and save, if either is due. Returns the stage's progress."""
+        position = self.position
+        if time.monotonic() >= self._next_checkpoint:
+            self.save()
+        progress = position.progress(self._stage.budget)
+        if self._is_time_to_validate(is_over=progress == 1):
+            with suppress(Interrupted):  # then it is still due when the run resumes
+                self._validate()
+                self.save()
+        score = "--" if self._psnr is None else f"{self._psnr:.2f}"
         self._bar.set_postfix_str(
-            f"step {self.position.steps}, {scores.replace('nan', '--')}", refresh=False
+            f"step {position.steps}, val {score} dB, bicubic {self._monitor.bicubic_psnr:.2f} dB",
+            refresh=False,
         )
         self._bar.update(progress - self._bar.n)
+        return progress
 
-    def _begin(self, stage: Stage) -> None:
-        if stage.is_fine_tuning and not self.position.steps:
-            self._monitor.validate(self.position)  # if training only does harm, this one stays
-        elif stage.trades_psnr and self._folder.model.exists():
-            self._model.set_weights(load(self._folder.model).get_weights())
-            with whole_file(self._folder.path / f"before-{stage.name}.keras") as partial:
-                shutil.copyfile(self._folder.model, partial)
+    def save(self) -> None:
+        self._count_time()
+        self._folder.save(self.position, self._variables)
+        pause = max(CHECKPOINT_SECONDS, TRAINING_TO_CHECKPOINT * self._count_time())
+        self._next_checkpoint = self._clock + pause
 
+    def outcome(self) -> Outcome:
+        position = self.position
+        return Outcome(
+            self._folder.model,
+            position.steps,
+            position.seconds / 60,
+            position.kept["psnr"],
+            self._monitor.bicubic_psnr,
+            position.first.get("psnr"),
+            position.kept.get("lpips"),
+            position.first.get("lpips"),
+        )
 
-def stage_variables(model: keras.Model, trainer: Trainer) -> list[keras.Variable]:
-    """All that a stage changes, in the order that checkpoints keep."""
-    moments = [variable for optimizer in trainer.optimizers for variable in optimizer.variables]
-    return list({id(each): each for each in [*model.weights, *trainer.state, *moments]}.values())
+    def _is_time_to_validate(self, is_over: bool) -> bool:
+        """By steps, so that a resumed run picks from the same models. A long run does so less."""
+        steps = self.position.stage_steps
+        every = TRAINING_TO_VALIDATION * self._monitor.faces // self._stage.recipe.batch_size
+        every = max(every, FEWEST_STEPS_TO_VALIDATION)
+        while steps > 16 * every:
+            every *= 2
+        return (is_over or steps % every == 0) and self.position.validated_at != steps
 
+    def _validate(self) -> None:
+        position, stage = self.position, self._stage
+        self._count_time()
+        scores = self._monitor.score(stage, position.steps)
+        if not position.stage_steps:  # what an earlier stage kept was judged by its own measure
+            position.kept = {}
+        if (position.stage_steps or stage.is_fine_tuning) and stage.prefers(scores, position.kept):
+            self._monitor.keep(position.steps)
+            position.kept = scores
+        if not position.steps:
+            position.first = position.kept
+        if not position.stage_steps and stage.name != "training":
+            self._folder.keep_copy(self._folder.model, f"before-{stage.name}.keras")
+        self._psnr, position.validated_at = scores["psnr"], position.stage_steps
+        position.validation_seconds = max(position.validation_seconds, self._count_time())
 
-class _Chore:
-    def __init__(self, seconds: float) -> None:
-        self._seconds = seconds
-        self._due = time.monotonic() + seconds
+    def _resume(self, saved: Checkpoint) -> None:
+        is_migrated = saved.format != FORMAT
+        if is_migrated and self._folder.model.exists():  # its score was on other faces
+            self._return_to_kept_model()
+            self.position.kept = self._monitor.score(self._stage, self.position.steps)
+        with self._folder.blaming_checkpoint():
+            for variable, values in zip(self._variables, saved.arrays, strict=not is_migrated):
+                variable.assign(values)
 
-    @property
-    def is_due(self) -> bool:
-        return time.monotonic() >= self._due
+    def _return_to_kept_model(self) -> None:
+        self._model.set_weights(load(self._folder.model).get_weights())
 
-    @contextmanager
-    def timed(self) -> Iterator[None]:
-        start = time.monotonic()
-        yield
-        now = time.monotonic()
-        self._due = now + max(self._seconds, TRAINING_TO_CHORE * (now - start))
+    def _count_time(self) -> float:
+        earlier, self._clock = self._clock, time.monotonic()
+        self.position.count_time(self._clock - earlier)
+        return self._clock - earlier

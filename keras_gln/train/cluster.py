@@ -1,6 +1,7 @@
 """The devices and workers that train together. One process on one device is a cluster too."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -8,8 +9,11 @@ import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from keras_gln.errors import InputError, first_line
-from keras_gln.hardware import has_bfloat16
 from keras_gln.train.settings import has_workers
+
+Batches = Callable[[int, int, slice], tf.data.Dataset]  # as `FacePairs.stream`
+
+CPU_INFO = Path("/proc/cpuinfo")
 
 
 class Cluster:
@@ -22,10 +26,21 @@ class Cluster:
         self.strategy = _strategy()
         self.is_chief: bool = self.strategy.extended.should_checkpoint
         self.replicas: int = self.strategy.num_replicas_in_sync
-        alone = not isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
         self._local_replicas = (
-            self.replicas if alone else len(self.strategy.extended.worker_devices)
+            len(self.strategy.extended.worker_devices) if has_workers() else self.replicas
         )
+        self.has_gpu = bool(tf.config.list_physical_devices("GPU"))
+
+    def __str__(self) -> str:
+        gpus = map(
+            tf.config.experimental.get_device_details, tf.config.list_physical_devices("GPU")
+        )
+        devices = ", ".join(gpu.get("device_name", "a GPU") for gpu in gpus) or "the CPU"
+        if workers := self.replicas // self._local_replicas - 1:
+            devices += f", with {workers} more worker{'s' * (workers > 1)}"
+        if not self.has_gpu:
+            devices += "; TensorFlow sees no GPU (on Linux, pip install '.[gpu]' brings CUDA)"
+        return devices
 
     def total(self, values: ArrayLike) -> np.ndarray:
         """The sum of every worker's values."""
@@ -51,13 +66,16 @@ class Cluster:
                 variable.assign(values.reshape(variable.shape).astype(variable.dtype))
 
     def distribute(
-        self, batches: Callable[[int, slice], tf.data.Dataset], batch_size: int
+        self, batches: Batches, first_step: int, batch_size: int
     ) -> tf.distribute.DistributedDataset:
         """Deal out global batches. A worker makes only its own `slice` of each."""
 
         def own_part(context: tf.distribute.InputContext) -> tf.data.Dataset:
             part = slice(context.input_pipeline_id, None, context.num_input_pipelines)
-            return batches(batch_size, part).rebatch(batch_size // self.replicas)
+            return batches(first_step, batch_size, part).map(for_each_replica).unbatch()
+
+        def for_each_replica(*batch: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            return tuple(tf.stack(tf.split(each, self._local_replicas)) for each in batch)
 
         return self.strategy.distribute_datasets_from_function(own_part)
 
@@ -69,7 +87,7 @@ class Cluster:
 def trains_in_bfloat16() -> bool:
     gpus = tf.config.list_physical_devices("GPU")
     if not gpus:
-        return has_bfloat16()
+        return CPU_INFO.exists() and "avx512_bf16" in CPU_INFO.read_text()
     details = tf.config.experimental.get_device_details(gpus[0])
     return details.get("compute_capability", (0,)) >= (8,)
 

@@ -1,6 +1,7 @@
 """A run's folder: which run it belongs to, whether that is over, and its checkpoint."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
@@ -15,7 +16,7 @@ from keras_gln.errors import InputError, first_line
 from keras_gln.media.files import remove_partial_files, whole_file
 from keras_gln.train.budget import Position
 
-FORMAT = 1  # of `run.json` and `checkpoint.npz`
+FORMAT = 2  # of `run.json`, which keeps the one that its run began in, and `checkpoint.npz`
 
 
 @dataclass(frozen=True)
@@ -25,30 +26,43 @@ class Outcome:
     minutes: float
     val_psnr: float
     bicubic_psnr: float
+    start_psnr: float | None = None  # of the model that a fine-tune began with
+    val_lpips: float | None = None
+    start_lpips: float | None = None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    format: int
+    position: Position
+    arrays: list[np.ndarray]
 
 
 class RunFolder:
     """Every file appears whole or not at all, so a run may die at any moment."""
 
-    def __init__(self, path: Path, settings: Mapping[str, Any]) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self.model = path / "model.keras"
+        self.checkpoint = path / "checkpoint.npz"
         self._record = path / "run.json"
-        self._checkpoint = path / "checkpoint.npz"
-        self._settings = dict(settings)
+
+    @property
+    def began_in_format_1(self) -> bool:
+        return self._read_record().get("format") == 1 and self.checkpoint.exists()
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self, settings: Mapping[str, Any]) -> Iterator[None]:
         """Take the folder for this run, unless it holds the work of another."""
         try:
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
             raise InputError(f"{self.path} is in use by another run") from None
         with lock:
-            if self.model.exists() or self._checkpoint.exists():
-                self._check_is_ours()
-            else:
-                self._write_record({})
+            if self.model.exists() or self.checkpoint.exists():
+                self._check_holds(settings)
+            if not self.checkpoint.exists() and not self.outcome():
+                self._write_record({"format": FORMAT, "settings": settings})
             remove_partial_files(self.path)
             yield
 
@@ -57,47 +71,55 @@ class RunFolder:
         record = self._read_record()
         if "steps" not in record:
             return None
-        return Outcome(self.model, *(record[field.name] for field in fields(Outcome)[1:]))
+        return Outcome(self.model, *(record.get(field.name) for field in fields(Outcome)[1:]))
 
     def finish(self, outcome: Outcome) -> None:
-        self._write_record(asdict(outcome))
-        self._checkpoint.unlink(missing_ok=True)
+        self._write_record(self._read_record() | asdict(outcome))
+        self.checkpoint.unlink(missing_ok=True)
+
+    def keep_copy(self, path: Path, name: str) -> None:
+        if path.exists() and not (self.path / name).exists():
+            with whole_file(self.path / name, durable=True) as partial:
+                shutil.copyfile(path, partial)
 
     def save(self, position: Position, variables: Sequence[keras.Variable]) -> None:
         arrays = [variable.numpy() for variable in variables]
-        check_finite(arrays, position)
-        with whole_file(self._checkpoint, durable=True) as partial:
-            np.savez(partial, *arrays, position=json.dumps(asdict(position)))
+        check_finite(arrays, position.steps)
+        with whole_file(self.checkpoint, durable=True) as partial:
+            np.savez(partial, *arrays, position=json.dumps(asdict(position)), format=FORMAT)
 
-    def saved_position(self) -> Position | None:
-        if not self._checkpoint.exists():
+    def read_checkpoint(self) -> Checkpoint | None:
+        if not self.checkpoint.exists():
             return None
-        with self._opened_checkpoint() as saved:
-            return Position(**json.loads(saved["position"].item()))
-
-    def restore(self, variables: Sequence[keras.Variable]) -> None:
-        with self._opened_checkpoint() as saved:
-            arrays = [saved[f"arr_{number}"] for number in range(len(saved) - 1)]
-            for variable, values in zip(variables, arrays, strict=True):
-                variable.assign(values)
+        with self.blaming_checkpoint(), np.load(self.checkpoint) as saved:
+            count = sum(name.startswith("arr_") for name in saved)
+            position = json.loads(saved["position"].item())
+            position.pop("kept_psnr", None)  # of format 1
+            return Checkpoint(
+                int(saved.get("format", 1)),
+                Position(**position),
+                [saved[f"arr_{number}"] for number in range(count)],
+            )
 
     @contextmanager
-    def _opened_checkpoint(self) -> Iterator[Mapping[str, np.ndarray]]:
+    def blaming_checkpoint(self) -> Iterator[None]:
         try:
-            with np.load(self._checkpoint) as saved:
-                yield saved
+            yield
         except Exception as error:  # zipfile, NumPy and Keras each fail in their own way
             raise InputError(
-                f"{self._checkpoint}: damaged, or not of this network ({first_line(error)}); "
+                f"{self.checkpoint}: damaged, or not of this network ({first_line(error)}); "
                 f"start from {self.model} with --init and another --out"
             ) from error
 
-    def _check_is_ours(self) -> None:
+    def _check_holds(self, settings: Mapping[str, Any]) -> None:
         record = self._read_record()
-        if record.get("format") != FORMAT:
+        if record.get("format") not in (1, FORMAT):
             raise InputError(f"{self.path} already holds a trained model; pass another --out")
-        theirs = record["settings"]
-        if other := [name for name, value in self._settings.items() if theirs.get(name) != value]:
+        theirs = record["settings"]  # which lack any option that is newer than the run
+        other = [
+            name for name, ours in settings.items() if (theirs.get(name) or None) != (ours or None)
+        ]
+        if other:
             flags = ", ".join(f"--{name.replace('_', '-')}" for name in other)
             raise InputError(
                 f"{self.path} already holds a run with other settings ({flags}); "
@@ -110,15 +132,13 @@ class RunFolder:
         except (FileNotFoundError, ValueError, TypeError):
             return {}
 
-    def _write_record(self, outcome: Mapping[str, Any]) -> None:
-        record = {"format": FORMAT, "settings": self._settings, **outcome}
+    def _write_record(self, record: Mapping[str, Any]) -> None:
         with whole_file(self._record, durable=True) as partial:
             partial.write_text(json.dumps(record, indent=2, default=str) + "\n")
 
 
-def check_finite(values: Sequence[Any], position: Position) -> None:
+def check_finite(values: Sequence[Any], step: int) -> None:
     if not all(np.isfinite(value).all() for value in values):
         raise InputError(
-            f"training diverged at step {position.steps}; "
-            "try a lower --learning-rate, with another --out"
+            f"training diverged at step {step}; try a lower --learning-rate, with another --out"
         )

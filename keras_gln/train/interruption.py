@@ -5,11 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from keras_gln.errors import Interrupted
+
 
 @contextmanager
-def deferred_signals() -> Iterator[threading.Event]:
+def deferred_signals(asked_to_stop: threading.Event) -> Iterator[None]:
     """The first Ctrl-C or SIGTERM only sets the event. A second one acts as usual."""
-    asked_to_stop = threading.Event()
     may_handle = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if may_handle else ()
     usual = {number: signal.getsignal(number) for number in numbers}
@@ -25,6 +26,11 @@ def deferred_signals() -> Iterator[threading.Event]:
     for number in numbers:
         signal.signal(number, defer)
     try:
-        yield asked_to_stop
+        yield
     finally:
         restore()
+
+
+def stop_if_asked(asked_to_stop: threading.Event, step: int) -> None:
+    if asked_to_stop.is_set():
+        raise Interrupted(f"stopped at step {step}; the same command resumes it")

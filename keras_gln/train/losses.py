@@ -17,6 +17,10 @@ def log_mse(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     return tf.math.log(mse(truth, result) + 5e-5)  # or blurred faces, at 43 dB and up, would rule
 
 
+def mae(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+    return _mean_by_face(tf.abs(result - truth))
+
+
 def edge_loss(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     """Asks for edges as steep as the true ones, most of all around the eyes, nose and mouth.
 
@@ -26,8 +30,8 @@ def edge_loss(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     slopes = _slopes(result)
     direction = tf.stop_gradient(0.6 * slopes + 0.4 * tf.nn.avg_pool2d(slopes, 3, 1, "SAME"))
     wanted = _length(_slopes(truth)) * direction / _length(direction)
-    error = tf.reduce_sum(tf.square(slopes - wanted), axis=-1, keepdims=True)
-    window = 2 * tf.signal.hann_window(error.shape[1])
+    error = _squared_length(slopes - wanted)
+    window = 2 * tf.signal.hann_window(tf.shape(error)[1])
     return _mean_by_face(error * (window[:, None] * window)[..., None])
 
 
@@ -48,8 +52,12 @@ def _slopes(faces: tf.Tensor) -> tf.Tensor:
 
 
 def _length(slopes: tf.Tensor) -> tf.Tensor:
-    squared = tf.reduce_sum(tf.square(slopes), axis=-1, keepdims=True)
-    return tf.sqrt(squared + 1e-3)  # too faint a slope is noise
+    return tf.sqrt(_squared_length(slopes) + 1e-3)  # too faint a slope is noise
+
+
+def _squared_length(slopes: tf.Tensor) -> tf.Tensor:
+    """Summed over the two diagonals, and averaged over the colours."""
+    return 2 * tf.reduce_mean(tf.square(slopes), axis=-1, keepdims=True)
 
 
 def _surprise(logits: tf.Tensor, label: int) -> tf.Tensor:

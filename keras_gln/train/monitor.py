@@ -1,8 +1,9 @@
-"""Watches a run: validates, keeps the model, and writes logs and a sample sheet."""
+"""Watches a run: scores its model, saves it with a sample sheet, and writes logs."""
 
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from threading import Event
 
 import keras
 import numpy as np
@@ -14,24 +15,35 @@ from keras_gln.evaluate.metrics import fine_detail, psnr
 from keras_gln.evaluate.sheet import spread, write_sheet
 from keras_gln.media.files import whole_file
 from keras_gln.media.pixels import to_8_bits
-from keras_gln.presets.loading import model_scale
-from keras_gln.train.budget import Position
+from keras_gln.models.specs import spec_of
+from keras_gln.runtime.engine import Network
+from keras_gln.runtime.tensorflow import TensorFlowEngine
+from keras_gln.train.budget import Scores
 from keras_gln.train.folder import RunFolder, check_finite
+from keras_gln.train.interruption import stop_if_asked
+from keras_gln.train.stages import Stage
+from keras_gln.upscaling.components import TwoStepEngine
+
+BATCH_SIZE = 8  # a signal waits for one batch
 
 
 class Monitor:
-    """It validates on the first batch of `validation`."""
-
-    def __init__(self, model: keras.Model, validation: tf.data.Dataset, folder: RunFolder) -> None:
-        self._model, self._folder = model, folder
-        self._predict = tf.function(model, input_signature=validation.element_spec[:1])
-        self._small, truth = next(validation.as_numpy_iterator())
-        self._truth = to_8_bits(truth[..., 0])
-        self._bicubic = np.stack(interpolate(self._small, model_scale(model), "bicubic"))
+    def __init__(
+        self,
+        model: keras.Model,
+        validation: tuple[np.ndarray, np.ndarray],
+        folder: RunFolder,
+        asked_to_stop: Event,
+    ) -> None:
+        self._model, self._folder, self._asked_to_stop = model, folder, asked_to_stop
+        self._small, self._truth = validation
+        self.faces = len(self._small)
+        signature = [tf.TensorSpec((None, *self._small.shape[1:]))]
+        self._predict = tf.function(model, input_signature=signature, autograph=False)
+        self._bicubic = np.stack(interpolate(self._small, spec_of(model).scale, "bicubic"))
+        self.bicubic_psnr = self._psnr(self._bicubic)
         with self._writing_logs():
             self._logs = tf.summary.create_file_writer(str(folder.path / "logs"))
-        self.bicubic_psnr = self._score(self._bicubic)
-        self.psnr = math.nan
 
     def log(self, step: int, scalars: Mapping[str, float]) -> None:
         with self._writing_logs(), self._logs.as_default(step):
@@ -39,37 +51,44 @@ class Monitor:
                 tf.summary.scalar(name, value)
             self._logs.flush()
 
-    def validate(self, position: Position, keep_any: bool = False) -> None:
-        """Score the model, and save it if it is the best so far, or if told to `keep_any`."""
-        faces = len(self._small)
-        never_one = self._small.repeat(2 if faces == 1 else 1, axis=0)  # oneDNN may crawl on one
-        batches = np.array_split(never_one, math.ceil(faces / 8))
-        results = np.concatenate([self._predict(batch) for batch in batches])[:faces, ..., 0]
-        check_finite([results], position)
-        results = to_8_bits(results)
-        self.psnr = self._score(results)
-        scores = {
-            "val_psnr": self.psnr,
-            "bicubic_psnr": self.bicubic_psnr,
-            "val_fine_detail": float(np.mean(list(map(fine_detail, results)))),
-        }
-        self.log(position.steps, scores)
-        if keep_any or self.psnr > position.kept_psnr:
-            with whole_file(self._folder.model, durable=True) as partial:
-                self._model.save(partial)
-            position.kept_psnr = self.psnr
-            self._write_samples(f"step {position.steps}", results)
+    def score(self, stage: Stage, step: int) -> Scores:
+        """Raises `Interrupted` as soon as the run is asked to stop."""
+        network, results, distances = self._network(stage), [], []
+        never_one = np.arange(max(self.faces, 2)) % self.faces  # oneDNN may crawl on one
+        for batch in np.array_split(never_one, math.ceil(self.faces / BATCH_SIZE)):
+            stop_if_asked(self._asked_to_stop, step)
+            results.append(np.asarray(network(self._small[batch])))
+            if stage.lpips:
+                distances.extend(stage.lpips(self._truth[batch], results[-1].clip(0, 1)).numpy())
+        check_finite(results, step)
+        self._results = to_8_bits(np.concatenate(results)[: self.faces])
+        scores = {"psnr": self._psnr(self._results)}
+        if distances:
+            scores["lpips"] = float(np.mean(distances))
+        logged = scores | {"fine_detail": float(np.mean(list(map(fine_detail, self._results))))}
+        self.log(step, {f"val_{name}": value for name, value in logged.items()})
+        self.log(step, {"bicubic_psnr": self.bicubic_psnr})
+        return scores
 
-    def _write_samples(self, label: str, results: np.ndarray) -> None:
-        rows = {"bicubic": self._bicubic, label: results, "truth": self._truth}
-        shown = spread(len(results))
+    def keep(self, step: int) -> None:
+        """Save the model that has just been scored."""
+        with whole_file(self._folder.model, durable=True) as partial:
+            self._model.save(partial)
+        truth = to_8_bits(self._truth)
+        rows = {"bicubic": self._bicubic, f"step {step}": self._results, "truth": truth}
         write_sheet(
-            {label: list(faces[shown]) for label, faces in rows.items()},
+            {label: list(faces[spread(self.faces)]) for label, faces in rows.items()},
             self._folder.path / "samples.png",
         )
 
-    def _score(self, results: np.ndarray) -> float:
-        return float(np.mean(list(map(psnr, self._truth, results))))
+    def _network(self, stage: Stage) -> Network:
+        if not stage.runs_step_two:
+            return self._predict
+        snapshot = TensorFlowEngine(self._model)
+        return TwoStepEngine(snapshot, snapshot.components)
+
+    def _psnr(self, results: np.ndarray) -> float:
+        return float(np.mean(list(map(psnr, to_8_bits(self._truth), results))))
 
     @contextmanager
     def _writing_logs(self) -> Iterator[None]:

@@ -9,7 +9,6 @@ import keras
 from keras_gln.models.discriminators import paper_discriminator, patch_discriminator
 from keras_gln.spec import FACE_SIZE
 from keras_gln.train.losses import Loss, log_mse, mse
-from keras_gln.train.soap import Soap
 
 WARM_UP_STEPS = 40
 DECAY_SHARE = 0.8
@@ -25,10 +24,8 @@ def constant(step: int, progress: float) -> float:
 
 @dataclass(frozen=True)
 class Adversary:
-    discriminator: Callable[[], keras.Model]
+    discriminator: Callable[[int], keras.Model]  # given the pictures' channels
     optimizer: Callable[[], keras.Optimizer]
-    discriminator_steps: int = 10
-    generator_steps: int = 50
     edge_weight: float = 0.0
 
 
@@ -46,8 +43,9 @@ class Recipe:
     weight_decay: float | None = None
     loss: Loss = log_mse
     schedule: Callable[[int, float], float] = warm_up_and_decay
-    shortcuts: bool = True  # bfloat16 and the lattice stage, wherever they apply
     adversary: Adversary = PATCH_ADVERSARY
+    # Unless it is, the rate and batch suit the network, and bfloat16 and wide crops may be used.
+    is_published: bool = False
 
     def make_optimizer(self) -> keras.Optimizer:
         return self.optimizer(self.learning_rate, weight_decay=self.weight_decay)
@@ -57,7 +55,7 @@ class Recipe:
 
 
 RECIPES = {
-    "fast": Recipe(Soap, learning_rate=4e-3, batch_size=16),
+    "fast": Recipe(partial(keras.optimizers.Adam, beta_2=0.99), learning_rate=2e-3, batch_size=16),
     "adam": Recipe(keras.optimizers.Adam, learning_rate=1e-3, batch_size=8),
     "paper": Recipe(
         partial(keras.optimizers.SGD, momentum=0.9),
@@ -67,7 +65,7 @@ RECIPES = {
         batch_size=5,
         loss=mse,
         schedule=constant,
-        shortcuts=False,
         adversary=PAPER_ADVERSARY,
+        is_published=True,
     ),
 }

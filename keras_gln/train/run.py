@@ -2,65 +2,94 @@
 
 import hashlib
 import logging
-import os
+import math
+import time
 from contextlib import ExitStack
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, replace
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from keras_gln.data.dataset import FacePairs
 from keras_gln.data.download import default_faces
-from keras_gln.data.folders import VALIDATION_PICTURES, list_splits
+from keras_gln.data.folders import VALIDATION_PICTURES
 from keras_gln.errors import InputError
-from keras_gln.presets.loading import model_path, model_scale
-from keras_gln.spec import check_scale
-from keras_gln.train.budget import Position
+from keras_gln.models.specs import spec_of
+from keras_gln.presets.cards import cards, model_file
+from keras_gln.train import format_1
 from keras_gln.train.chief import Chief, Follower
-from keras_gln.train.choices import chosen_camera, chosen_recipe, starting_model
+from keras_gln.train.choices import chosen_model, chosen_recipes, transfer_weights
 from keras_gln.train.cluster import Cluster
-from keras_gln.train.folder import Outcome, RunFolder
+from keras_gln.train.feed import Feed, fingerprint, list_sources
+from keras_gln.train.folder import FORMAT, Outcome, RunFolder
+from keras_gln.train.forecast import Forecast
 from keras_gln.train.interruption import deferred_signals
-from keras_gln.train.loop import train_stage
 from keras_gln.train.monitor import Monitor
+from keras_gln.train.pacing import train_stage
 from keras_gln.train.settings import Settings
-from keras_gln.train.stages import plan_stages
+from keras_gln.train.stages import plan_stages, whole_budget
 
 logger = logging.getLogger(__name__)
+
+FEWEST_VALIDATION_FACES = 16
+SLOW_ON_A_CPU = ("paper", "gln6", "gln4", "ln-only", "large")
+QUICKER = "; on a CPU, quicker choices are --minutes 10, --arch face and --init face-x{scale}"
+REFUSED = -1  # in place of a stage
 
 
 class Run:
     """Making one checks the settings, and writes nothing."""
 
-    def __init__(self, settings: Settings, validation_faces: int = VALIDATION_PICTURES) -> None:
-        self._cluster = Cluster()
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings = replace(settings, data=settings.data or [default_faces()])
+        self._started, self._asked_to_stop = time.monotonic(), Event()
+        self._cluster = cluster = Cluster()
         keras.utils.set_random_seed(settings.seed)
-        with self._cluster.strategy.scope():
-            self.model, architecture = starting_model(settings)
-        scale = check_scale(model_scale(self.model), settings.scale, settings.init)
-        recipe = chosen_recipe(settings, architecture, self._cluster.replicas)
-        camera, framing = chosen_camera(settings, architecture)
+        with cluster.strategy.scope():
+            model, kind = chosen_model(settings)
+        self._folder = RunFolder(settings.out or Path("runs", model.name))
+        is_former = bool(cluster.from_chief(self._folder.began_in_format_1))
+        recipe, gentle = chosen_recipes(settings, kind, cluster.replicas)
+        sources = list_sources(settings, kind.camera, self._folder.path)
 
-        data = settings.data or default_faces()
-        out = settings.out or Path("runs", self.model.name)
-        train, val = list_splits(data, ["train", "val"], skip=out)
-        faces = FacePairs(train, scale, camera, framing, settings.seed)
-        self._validation = FacePairs(
-            val[:validation_faces], scale, camera, None, settings.seed
-        ).epoch(validation_faces)
-        self._stages = plan_stages(settings, self.model, architecture, recipe, faces)
-        self._folder = RunFolder(out, _identity(settings, scale, data, train))
+        with cluster.strategy.scope():
+            if is_former:
+                model = format_1.former_network(settings, model)
+                sources = list(map(format_1.former_source, sources))
+            elif settings.transfer:
+                transfer_weights(settings.transfer, model)
+        self.model, spec = model, spec_of(model)
+        sees_whole_heads = spec.heads_only and not spec.fixed
+        feed = Feed(
+            sources,
+            spec,
+            settings.seed,
+            replicas=cluster.replicas,
+            wide_crops=sees_whole_heads and not (recipe.is_published or settings.low_res),
+            check_size=not is_former,
+        )
+        with cluster.strategy.scope():
+            self._stages = plan_stages(settings, model, recipe, gentle, feed, self._asked_to_stop)
+
+        budget = whole_budget(settings)
+        faces = min(budget.seconds / 2, budget.steps * recipe.batch_size / 4, VALIDATION_PICTURES)
+        self._validation = feed.validation(max(math.ceil(faces), FEWEST_VALIDATION_FACES))
+        self._identity = _identity(settings) | {"scale": spec.scale, "data": fingerprint(sources)}
+        is_slow = kind.name in SLOW_ON_A_CPU and not cluster.has_gpu
+        advice = QUICKER.format(scale=spec.scale) if is_slow else ""
+        self._forecast = Forecast(model.name, budget, advice)
 
     def train(self) -> Outcome | None:
         """Start or resume the run. Only the chief gets its outcome."""
         outcome = None
         try:
-            if self._cluster.is_chief:
-                outcome = self._lead()
-            else:
-                self._follow()
+            with deferred_signals(self._asked_to_stop):
+                if self._cluster.is_chief:
+                    outcome = self._lead()
+                else:
+                    self._take_part(Follower())
             self._cluster.meet()  # the chief would abort if another worker left while it saved
         except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
             raise ConnectionError(
@@ -69,64 +98,53 @@ class Run:
         return outcome
 
     def _lead(self) -> Outcome:
+        folder = self._folder
         with ExitStack() as stack:
             try:
-                stack.enter_context(self._folder.claimed())
-                if outcome := self._folder.outcome():
-                    logger.warning("%s is already finished", self._folder.path)
-                    self._start_together(Position(stage=len(self._stages)))
+                stack.enter_context(folder.claimed(self._identity))
+                if outcome := folder.outcome():
+                    logger.warning("%s is already finished", folder.path)
+                    self._take_part(Follower(), stage=len(self._stages))
                     return outcome
-                monitor = Monitor(self.model, self._validation, self._folder)
-                chief = Chief(self.model, monitor, self._folder)
+                chief = self._chief()
             except (InputError, OSError):
-                self._start_together(Position(stage=-1))
+                self._cluster.from_chief([REFUSED, 0])
                 raise
-            position = chief.position
-            if position.steps:
-                logger.warning("resuming %s from step %d", self._folder.path, position.steps)
-            self._start_together(position)
-            self._train_from(position, chief)
-            outcome = Outcome(
-                self._folder.model,
-                position.steps,
-                position.seconds / 60,
-                position.kept_psnr,
-                monitor.bicubic_psnr,
-            )
-            self._folder.finish(outcome)
+            logger.warning("training on %s", self._cluster)
+            self._take_part(chief, chief.position.stage, chief.position.steps)
+            outcome = chief.outcome()
+            folder.finish(outcome)
             return outcome
 
-    def _follow(self) -> None:
-        position = self._start_together(Position())
-        if position.stage < 0:
+    def _chief(self) -> Chief:
+        folder = self._folder
+        if saved := folder.read_checkpoint():
+            logger.warning("resuming %s from step %d", folder.path, saved.position.steps)
+            if saved.format != FORMAT:
+                folder.keep_copy(folder.checkpoint, format_1.ORIGINAL)
+                with folder.blaming_checkpoint():
+                    saved = format_1.migrated(saved, self._settings, self.model)
+        monitor = Monitor(self.model, self._validation, folder, self._asked_to_stop)
+        return Chief(self.model, monitor, folder, saved, self._started, self._forecast)
+
+    def _take_part(self, role: Follower, stage: int = 0, step: int = 0) -> None:
+        """Train from the chief's `stage` and `step` to the end."""
+        stage, step = map(int, self._cluster.from_chief([stage, step]))
+        if stage == REFUSED:
             raise InputError("the chief refused this run; its log says why")
-        self._train_from(position, Follower())
-
-    def _start_together(self, position: Position) -> Position:
-        """The chief's position, on every worker."""
-        values = self._cluster.from_chief(astuple(position))
-        kinds: list[Any] = [field.type for field in fields(Position)]
-        return Position(*(kind(value) for kind, value in zip(kinds, values, strict=True)))
-
-    def _train_from(self, position: Position, role: Follower) -> None:
-        with deferred_signals() as asked_to_stop:
-            for stage in self._stages[position.stage :]:
-                train_stage(stage, self.model, position, self._cluster, role, asked_to_stop)
-                position.enter_next_stage()
+        for each in self._stages[stage:]:
+            step = train_stage(each, self.model, step, self._cluster, role, self._asked_to_stop)
 
 
-def _identity(settings: Settings, scale: int, data: Path, pictures: list[Path]) -> dict[str, Any]:
-    """What makes two commands the same run. Folders may move, as they do between machines."""
-    digest = hashlib.sha256()
-    for path in pictures:
-        digest.update(os.fsencode(f"{path.relative_to(data).as_posix()} {_size(path)}\n"))
-    identity: dict[str, Any] = asdict(settings) | {"scale": scale, "data": digest.hexdigest()}
-    for name in ("init", "transfer"):
-        if identity[name] and model_path(identity[name]) == Path(identity[name]):
-            identity[name] = hashlib.sha256(Path(identity[name]).read_bytes()).hexdigest()
+def _identity(settings: Settings) -> dict[str, Any]:
+    """What makes two commands the same run. Files may move, as they do between machines."""
+    identity = asdict(settings) | {
+        "shares": list(settings.shares),
+        "camera": " ".join(settings.camera),
+        "low_res": bool(settings.low_res),
+    }
+    for name in ("init", "transfer", "teacher"):
+        if identity[name] and identity[name] not in cards():
+            identity[name] = hashlib.sha256(model_file(identity[name]).read_bytes()).hexdigest()
     del identity["out"]
     return identity
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0  # a link may dangle

@@ -1,125 +1,141 @@
 """The stages that a run goes through."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol
+from threading import Event
 
 import keras
-import tensorflow as tf
 
-from keras_gln.data.dataset import FacePairs
+from keras_gln.errors import InputError
+from keras_gln.models.precision import Forward, forward_pass
 from keras_gln.models.twostep import autoencoders_of, called_part
+from keras_gln.train import components
 from keras_gln.train.adversarial import AdversarialTrainer
-from keras_gln.train.architectures import Architecture
-from keras_gln.train.budget import Budget
-from keras_gln.train.cluster import trains_in_bfloat16
-from keras_gln.train.components import (
-    PICTURES_A_SECOND,
-    Autoencoders,
-    autoencoder_recipe,
-    component_batches,
-)
-from keras_gln.train.lattice import Lattice
+from keras_gln.train.budget import Budget, Scores
+from keras_gln.train.choices import chosen_teacher
+from keras_gln.train.cluster import Batches, trains_in_bfloat16
+from keras_gln.train.feed import Feed
+from keras_gln.train.losses import Loss
+from keras_gln.train.perceptual import PUSH, PerceptualTrainer, lpips_loss
 from keras_gln.train.recipes import Recipe
-from keras_gln.train.reconstruction import Learner, ReconstructionTrainer, WholeModel
+from keras_gln.train.reconstruction import ReconstructionTrainer
 from keras_gln.train.settings import Settings
+from keras_gln.train.trainer import Trainer
 
 DEFAULT_STEPS = 10_000
 
 
-class Trainer(Protocol):
-    @property
-    def optimizers(self) -> Sequence[keras.Optimizer]: ...
-
-    @property
-    def state(self) -> Sequence[keras.Variable]:
-        """What a checkpoint needs besides the model and the optimisers."""
-
-    def train_step(self, data: Any) -> dict[str, tf.Tensor]: ...
-
-    def write_back(self) -> None:
-        """Bring the model up to date, before it is validated."""
-
-    def reset_metrics(self) -> None:
-        """Restart the means that `train_step` reports. Every worker must take part."""
-
-
 @dataclass(frozen=True)
 class Stage:
+    """Each starts from the model that the one before it kept.
+
+    Attributes:
+        is_fine_tuning: What it starts from is trained, and stays unless the stage does better.
+        runs_step_two: A two-step model is validated whole, and not by its first step alone.
+        lpips: With this, lower LPIPS is better. Without, higher PSNR is.
+        keeps_latest: Nothing measures what it gains, so each new model counts as better.
+    """
+
     name: str
     budget: Budget
     recipe: Recipe
     make_trainer: Callable[[], Trainer]
-    batches: Callable[[int, int, slice], tf.data.Dataset]  # as `FacePairs.stream`
-    is_fine_tuning: bool = False
-    # Such a stage starts from the best model so far, and keeps its latest rather than its best.
-    trades_psnr: bool = False
+    batches: Batches
+    is_fine_tuning: bool
+    runs_step_two: bool
+    lpips: Loss | None = None
+    keeps_latest: bool = False
+
+    def prefers(self, new: Scores, kept: Scores) -> bool:
+        if self.keeps_latest or not kept:
+            return True
+        return new["lpips"] < kept["lpips"] if self.lpips else new["psnr"] > kept["psnr"]
+
+
+def whole_budget(settings: Settings) -> Budget:
+    if settings.minutes:
+        return Budget(settings.steps or math.inf, settings.minutes * 60)
+    return Budget(settings.steps or DEFAULT_STEPS)
 
 
 def plan_stages(
     settings: Settings,
     model: keras.Model,
-    architecture: Architecture,
     recipe: Recipe,
-    faces: FacePairs,
+    gentle: Recipe,
+    feed: Feed,
+    asked_to_stop: Event,
 ) -> list[Stage]:
-    """A run's stages, sharing its budget. `recipe` is that of the first."""
-    budget = Budget(settings.steps or DEFAULT_STEPS)
-    if settings.minutes:
-        budget = Budget(settings.steps or math.inf, settings.minutes * 60)
-    is_trained = bool(settings.init or settings.transfer)
-    gentle = recipe if settings.init else recipe.slowed(architecture.fine_tuning_slowdown)
+    """A run's stages, sharing its budget. `gentle` is the recipe for a model that is trained."""
+    bfloat16 = not recipe.is_published and trains_in_bfloat16()
+    is_trained, network = bool(settings.init or settings.transfer), called_part(model)
+    stage = partial(Stage, batches=feed.batches, runs_step_two=is_trained and network is not model)
 
-    def reconstruction(
-        name: str, budget: Budget, recipe: Recipe, learner: Callable[[keras.Model], Learner]
-    ) -> Stage:
-        def make_trainer() -> Trainer:
-            bfloat16 = recipe.shortcuts and trains_in_bfloat16()
-            return ReconstructionTrainer(
-                learner(model), recipe.make_optimizer(), recipe.loss, bfloat16
-            )
-
-        return Stage(name, budget, recipe, make_trainer, faces.stream, is_trained)
+    def training(budget: Budget) -> Stage:
+        teacher = None
+        if settings.teacher:
+            teacher = forward_pass(chosen_teacher(settings.teacher, model), bfloat16)
+        trainer = partial(_reconstruction_trainer, network, recipe, bfloat16, teacher=teacher)
+        return stage("training", budget, recipe, trainer, is_fine_tuning=is_trained)
 
     def adversarial(budget: Budget) -> Stage:
-        trainer = partial(_adversarial_trainer, called_part(model), gentle, settings)
-        return Stage(
-            "adversarial", budget, gentle, trainer, faces.stream, is_trained, trades_psnr=True
+        lpips = lpips_loss(bfloat16) if settings.lpips else None
+        trainer = partial(_adversarial_trainer, network, gentle, settings, lpips)
+        return stage(
+            "adversarial",
+            budget,
+            gentle,
+            trainer,
+            is_fine_tuning=True,
+            lpips=lpips,
+            keeps_latest=not lpips,
         )
 
-    def components(budget: Budget) -> Stage:
-        stage = reconstruction("components", budget, autoencoder_recipe(recipe), Autoencoders)
-        wanted = min(budget.steps * recipe.batch_size, budget.seconds * PICTURES_A_SECOND)
-        batches = partial(component_batches, model, faces, wanted)
-        return replace(stage, batches=batches, trades_psnr=True)
+    def step_two(budget: Budget) -> Stage:
+        if settings.low_res:
+            raise InputError("the two-step method cannot learn from --low-res; try --init face-x4")
+        own = replace(recipe, batch_size=4 * recipe.batch_size).slowed(3)
+        trainer = partial(_reconstruction_trainer, components.side_by_side(model), own, bfloat16)
+        wanted = min(budget.steps * recipe.batch_size, budget.seconds * components.SEARCH_RATE)
+        batches = partial(components.batches, network, list(feed.faces), wanted, asked_to_stop)
+        return Stage("components", budget, own, trainer, batches, is_trained, runs_step_two=True)
 
-    first, last = [], []
+    budget, later = whole_budget(settings), []
     if autoencoders_of(model):
-        budget, rest = budget.split(step_share=0.7, time_share=0.7)
-        last.append(components(rest))
-    if settings.adversarial and settings.init:
-        return [adversarial(budget), *last]
-    if settings.adversarial:
-        budget, rest = budget.split(step_share=0.8, time_share=0.8)
-        last.insert(0, adversarial(rest))
-    if architecture.has_lattice and recipe.shortcuts and not is_trained:
-        sparse, budget = budget.split(step_share=0.99, time_share=0.75)
-        first.append(reconstruction("lattice", sparse, recipe, Lattice))
-    training = reconstruction("training", budget, gentle if first else recipe, WholeModel)
-    return [stage for stage in (*first, training, *last) if stage.budget.steps]
+        budget, rest = budget.split(0.7)
+        later.append(step_two(rest))
+    if settings.adversarial and not settings.init:
+        budget, rest = budget.split(0.8)
+        later.insert(0, adversarial(rest))
+    first = adversarial if settings.adversarial and settings.init else training
+    return [each for each in (first(budget), *later) if each.budget.steps]
 
 
-def _adversarial_trainer(model: keras.Model, recipe: Recipe, settings: Settings) -> Trainer:
-    adversary = recipe.adversary
-    trainer = AdversarialTrainer(
-        model,
-        adversary.discriminator(),
-        discriminator_steps=settings.discriminator_steps or adversary.discriminator_steps,
-        generator_steps=settings.generator_steps or adversary.generator_steps,
-        weight=settings.adversarial_weight,
-        edge_weight=adversary.edge_weight,
-    )
+def _reconstruction_trainer(
+    network: keras.Model, recipe: Recipe, bfloat16: bool, teacher: Forward | None = None
+) -> Trainer:
+    trainer = ReconstructionTrainer(network, recipe.loss, bfloat16, teacher)
+    trainer.compile(recipe.make_optimizer())
+    return trainer
+
+
+def _adversarial_trainer(
+    network: keras.Model, recipe: Recipe, settings: Settings, lpips: Loss | None
+) -> Trainer:
+    adversary, weight = recipe.adversary, settings.adversarial_weight
+    networks = network, adversary.discriminator(network.output_shape[-1])
+    asked = {name: getattr(settings, name) for name in ("discriminator_steps", "generator_steps")}
+    turns = {name: steps for name, steps in asked.items() if steps}
+    trainer: AdversarialTrainer
+    if lpips:
+        trainer = PerceptualTrainer(
+            *networks, lpips, weight or PUSH, **dict.fromkeys(asked, 1) | turns
+        )
+    else:
+        trainer = AdversarialTrainer(
+            *networks, weight=weight, edge_weight=adversary.edge_weight, **turns
+        )
     trainer.compile(recipe.make_optimizer(), adversary.optimizer())
     return trainer

@@ -8,6 +8,10 @@ import time
 
 import keras
 import numpy as np
+import tensorflow as tf
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import keras_gln
 
 # Runs `gln fit` after some set-up, and keeps the weights that this process ends with.
 PROGRAM = """
@@ -28,12 +32,12 @@ sys.exit(main(["fit", *sys.argv[1:]]))
 """
 
 
-def tiny_model():
+def tiny_model(channels=1, side=16):
     """A user's own x8 network, which starts close to nearest-neighbour enlargement."""
     keras.utils.set_random_seed(0)
-    small = keras.Input((16, 16, 1))
+    small = keras.Input((side, side, channels))
     hidden = keras.layers.Conv2D(4, 3, padding="same", activation="tanh")(small)
-    detail = keras.layers.Conv2DTranspose(1, 8, strides=8)(hidden)
+    detail = keras.layers.Conv2DTranspose(channels, 8, strides=8)(hidden)
     return keras.Model(small, keras.layers.UpSampling2D(8)(small) + 0.1 * detail)
 
 
@@ -62,6 +66,12 @@ def record(run):
     return json.loads((run / "run.json").read_text())
 
 
+def logged(run, name):
+    """By step."""
+    events = EventAccumulator(str(run / "logs"), {"tensors": 0}).Reload().Tensors(name)
+    return {event.step: float(tf.make_ndarray(event.tensor_proto)) for event in events}
+
+
 def saved_steps(run):
     try:
         with np.load(run / "checkpoint.npz") as saved:
@@ -78,6 +88,10 @@ def wait_for_step(process, run, step):
 
 def flat(weights):
     return np.concatenate([np.ravel(array) for array in weights])
+
+
+def weights_in(model):
+    return flat(keras_gln.load(model).get_weights())
 
 
 def final_weights(folder):

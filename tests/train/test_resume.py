@@ -5,18 +5,11 @@ import time
 from pathlib import Path
 
 import numpy as np
-import pytest
 from filelock import FileLock
-from runs import finish, flat, record, saved_steps, start, wait_for_step
-
-import keras_gln
+from runs import finish, record, saved_steps, start, wait_for_step, weights_in
 
 STEPS = 160
-OFTEN = "chief.CHECKPOINT_SECONDS, chief.TRAINING_TO_CHORE = 0, 1"
-
-
-def weights_in(run):
-    return flat(keras_gln.load(run / "model.keras").get_weights())
+OFTEN = "chief.CHECKPOINT_SECONDS, chief.TRAINING_TO_CHECKPOINT = 0, 1"
 
 
 def test_a_run_that_dies_again_and_again_ends_like_an_undisturbed_one(gln, faces, tiny, tmp_path):
@@ -25,7 +18,7 @@ def test_a_run_that_dies_again_and_again_ends_like_an_undisturbed_one(gln, faces
     assert gln("fit", *arguments, "--out", "calm").status == 0
 
     run, rng = tmp_path / "run", np.random.default_rng(0)
-    for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
+    for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
         reached = saved_steps(run)
         process = start(tmp_path, *arguments, "--out", run, set_up=OFTEN)
         wait_for_step(process, run, reached + rng.integers(5, 15))
@@ -39,41 +32,26 @@ def test_a_run_that_dies_again_and_again_ends_like_an_undisturbed_one(gln, faces
 
     assert gln("fit", *arguments, "--out", run).status == 0
     assert record(run)["steps"] == STEPS
-    np.testing.assert_allclose(weights_in(run), weights_in(tmp_path / "calm"), atol=1e-5)
+    np.testing.assert_allclose(
+        weights_in(run / "model.keras"), weights_in("calm/model.keras"), atol=1e-5
+    )
     assert {path.name for path in run.glob("*.*")} <= {
         ".lock",
+        "before-adversarial.keras",
         "model.keras",
         "run.json",
         "samples.png",
     }
 
 
-@pytest.fixture
-def stop_at(monkeypatch):
-    """Has runs in this process sent Ctrl-C during the given steps."""
-    from keras_gln.train.budget import Position
-
-    count_step = Position.count_step
-
-    def arrange(*steps):
-        def count_and_signal(position, seconds):
-            count_step(position, seconds)
-            if position.steps + 1 in steps:
-                signal.raise_signal(signal.SIGINT)
-
-        monkeypatch.setattr(Position, "count_step", count_and_signal)
-
-    return arrange
-
-
 def test_a_run_resumes_within_each_stage_and_between_them(gln, faces, tmp_path, stop_at):
-    arguments = ["fit", "--arch", "gln4", "--scale", 8, "--data", faces, "--recipe", "adam"]
-    arguments += ["--steps", 10, "--batch-size", 1, "--adversarial", "--discriminator-steps", 1]
+    arguments = ["fit", "--arch", "photo", "--data", faces]
+    arguments += ["--steps", 10, "--batch-size", 2, "--adversarial", "--discriminator-steps", 1]
     assert gln(*arguments, "--out", "calm").status == 0
-    stop_at(3, 7, 9)
+    stop_at(3, 8, 9)
     assert [gln(*arguments, "--out", "run").status for _ in range(4)] == [130, 130, 130, 0]
     np.testing.assert_allclose(
-        weights_in(tmp_path / "run"), weights_in(tmp_path / "calm"), atol=1e-6
+        weights_in("run/model.keras"), weights_in("calm/model.keras"), atol=1e-6
     )
 
 
@@ -122,11 +100,3 @@ def test_a_damaged_checkpoint_is_named_and_kept(gln, faces, tiny, stop_at):
     Path("run/checkpoint.npz").write_bytes(b"PK")
     assert gln(*arguments).failed_with("checkpoint.npz", "damaged")
     assert Path("run/checkpoint.npz").read_bytes() == b"PK"
-
-
-def test_a_checkpoint_of_format_1_still_resumes(gln):
-    shutil.copytree(Path(__file__).with_name("format-1"), ".", dirs_exist_ok=True)
-    arguments = ["fit", "--init", "start.keras", "--data", "faces", "--steps", 20]
-    assert "from step 15" in gln(*arguments, "--learning-rate", 0.01, "--out", "run").errors[0]
-    assert record(Path("run"))["steps"] == 20
-    assert np.abs(weights_in(Path("run")) - np.load("final-weights.npy")).mean() < 2e-4

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from runs import flat, record, tiny_model
+from runs import flat, record, tiny_model, weights_in
 from scipy.special import softmax
 
 import keras_gln
@@ -12,7 +12,9 @@ from keras_gln.train.losses import edge_loss
 
 @pytest.fixture(scope="module")
 def batch(faces):
-    return next(keras_gln.face_dataset(faces, scale=8, batch_size=3).as_numpy_iterator())
+    return next(
+        keras_gln.face_dataset(faces, scale=8, batch_size=3, colour=False).as_numpy_iterator()
+    )
 
 
 def repeated(batch, steps):
@@ -138,8 +140,15 @@ def test_the_stage_follows_reconstruction_and_keeps_both_models(gln, faces, tmp_
     turns = ["--adversarial", "--discriminator-steps", 1]
     assert gln("fit", "--data", faces, "--out", "run", *arguments, *turns).status == 0
     assert record(tmp_path / "run")["steps"] == 10
-    sharp, plain = (
-        flat(keras_gln.load(tmp_path / "run" / name).get_weights())
-        for name in ("model.keras", "before-adversarial.keras")
-    )
+    sharp, plain = weights_in("run/model.keras"), weights_in("run/before-adversarial.keras")
     assert 0 < np.abs(sharp - plain).max() < 1e-3
+
+
+def test_sharpening_a_colour_model_reports_its_cost_and_keeps_the_plain_one(gln, faces):
+    tiny_model(channels=3, side=None).save("plain.keras")
+    arguments = ["--init", "plain.keras", "--adversarial", "--discriminator-steps", 1, "--steps", 4]
+    finished = gln("fit", "--data", faces, "--out", "run", *arguments)
+    assert "the model it began with has" in finished.out
+    plain = weights_in("plain.keras")
+    np.testing.assert_array_equal(weights_in("run/before-adversarial.keras"), plain)
+    assert (weights_in("run/model.keras") != plain).mean() > 0.9

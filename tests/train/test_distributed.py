@@ -1,4 +1,6 @@
+import configparser
 import json
+import re
 import socket
 from pathlib import Path
 
@@ -6,9 +8,7 @@ import kubernetes_validate
 import numpy as np
 import pytest
 import yaml
-from runs import final_weights, finish, flat, start
-
-import keras_gln
+from runs import final_weights, finish, start, weights_in
 
 TWO_DEVICES = """
 (cpu,) = tf.config.list_physical_devices("CPU")
@@ -39,43 +39,37 @@ def on_two_workers(folder, *arguments, set_ups=("", "")):
 
 
 def test_two_workers_stop_resume_and_end_like_one(gln, faces, tmp_path):
-    arguments = [*BOTH_STAGES, *TURNS, "--data", faces, "--steps", 25, "--batch-size", 4]
+    arguments = [*BOTH_STAGES, *TURNS, "--data", faces, "--steps", 20, "--batch-size", 4]
     signal_at_step_3 = """
 import signal
-count_step = run.Position.count_step
-def count_and_signal(position, seconds):
-    count_step(position, seconds)
-    if position.steps == 3:
+steps = iter(range(1, 100))
+def count_and_signal(follower, logs):
+    if next(steps) == 3:
         signal.raise_signal(signal.SIGTERM)
-run.Position.count_step = count_and_signal
+chief.Follower.count_step = count_and_signal
 """
     stopped = on_two_workers(tmp_path, *arguments, set_ups=("", signal_at_step_3))
     assert [status for status, _ in stopped] == [130, 130], stopped
     finished = on_two_workers(tmp_path, *arguments)
     assert [status for status, _ in finished] == [0, 0], finished
-    assert "from step 4" in finished[0][1]
+    assert "from step 3" in finished[0][1]
     assert [path.name for path in (tmp_path / "worker1").iterdir()] == ["weights.npz"]
 
     first, second = (final_weights(tmp_path / name) for name in ("worker0", "worker1"))
     np.testing.assert_array_equal(first, second)
     assert gln("fit", *arguments, "--out", "alone").status == 0
-    alone = flat(keras_gln.load("alone/model.keras").get_weights())
+    alone = weights_in("alone/model.keras")
     np.testing.assert_allclose(first, alone, atol=1e-5)
 
 
-# SOAP's first eigenbases magnify rounding to about 0.07. Half of each batch would give 0.4.
-@pytest.mark.parametrize(("recipe", "tolerance"), [("adam", 0.01), ("fast", 0.2)])
-def test_two_local_devices_end_like_one(gln, faces, tiny, tmp_path, recipe, tolerance):
+def test_two_local_devices_end_like_one(gln, faces, tiny, tmp_path):
     arguments = ["--init", tiny, *TURNS, "--data", faces, "--steps", 12, "--batch-size", 4]
-    arguments += ["--recipe", recipe]
     status, printed = finish(start(tmp_path, *arguments, set_up=TWO_DEVICES))
     assert status == 0, printed
     assert gln("fit", *arguments, "--out", "alone").status == 0
-    before, alone = (
-        flat(keras_gln.load(path).get_weights()) for path in (tiny, "alone/model.keras")
-    )
+    before, alone = weights_in(tiny), weights_in("alone/model.keras")
     difference = np.linalg.norm(final_weights(tmp_path) - alone)
-    assert difference < tolerance * np.linalg.norm(alone - before)
+    assert difference < 0.01 * np.linalg.norm(alone - before)
 
 
 @pytest.mark.parametrize("config", ["{", '{"cluster": {"worker": ["127.0.0.1:1"]}}'])
@@ -92,8 +86,16 @@ def test_the_kubernetes_job_fits_the_schema_and_names_each_of_its_workers():
     pod = job["spec"]["template"]["spec"]
     (config,) = (each for each in pod["containers"][0]["env"] if each["name"] == "TF_CONFIG")
     workers = json.loads(config["value"].replace("$(INDEX)", "0"))["cluster"]["worker"]
+    assert pod["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == 1
     assert pod["subdomain"] == service["metadata"]["name"]
     assert [worker.split(":")[0] for worker in workers] == [
         f"{job['metadata']['name']}-{index}.{pod['subdomain']}"
         for index in range(job["spec"]["completions"])
     ]
+
+
+def test_the_image_installs_an_extra_that_brings_cuda():
+    root, setup = Path(__file__).parents[2], configparser.ConfigParser()
+    setup.read(root / "setup.cfg")
+    (extra,) = re.findall(r"pip install .*\[(\w+)\]", (root / "training/Dockerfile").read_text())
+    assert "tensorflow[and-cuda]" in setup["options.extras_require"][extra]

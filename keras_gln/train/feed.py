@@ -1,0 +1,145 @@
+"""A run's examples: its folders mixed by share, in two sizes of crop, and some to validate on."""
+
+import hashlib
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from keras_gln.data.camera import (
+    CameraSource,
+    mild_camera,
+    paper_camera,
+    random_camera,
+    two_step_camera,
+)
+from keras_gln.data.dataset import FacePairs, mixed_stream
+from keras_gln.data.folders import list_splits
+from keras_gln.data.framing import (
+    Framing,
+    aligned_framing,
+    patch_framing,
+    scene_framing,
+    varied_framing,
+)
+from keras_gln.data.real_pairs import name_strays
+from keras_gln.spec import FACE_SIZE, Spec
+from keras_gln.train.choices import choose
+from keras_gln.train.settings import Settings
+
+CAMERAS = {
+    "paper": (paper_camera, aligned_framing),
+    "realistic": (random_camera, varied_framing),
+    "mild": (mild_camera, varied_framing),
+    "scene": (random_camera, scene_framing),
+    "twostep": (two_step_camera, patch_framing),
+}
+WIDE_SIDE = 2 * FACE_SIZE
+WIDE_EVERY = 4  # steps
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: Path
+    train: list[Path]
+    val: list[Path]
+    share: float
+    camera: CameraSource
+    framing: Framing
+    low_res: Path | None
+
+
+def list_sources(settings: Settings, usual_camera: str, out: Path) -> list[Source]:
+    """One for each folder. Without shares, every picture is as likely as any other."""
+    skipped = [folder for folder in (out, settings.low_res) if folder]
+    cameras = settings.camera or [usual_camera]
+    sources = []
+    for number, folder in enumerate(settings.data):
+        train, val = list_splits(folder, ["train", "val"], skip=skipped)
+        share = settings.shares[number] if settings.shares else len(train)
+        camera, framing = choose(CAMERAS, cameras[number % len(cameras)], "camera")
+        low_res = None if number else settings.low_res
+        if low_res:
+            name_strays(folder, low_res)
+        sources.append(Source(folder, train, val, share, camera, framing, low_res))
+    return sources
+
+
+def fingerprint(sources: Sequence[Source]) -> str:
+    """The same for the same training pictures, wherever their folders have been moved."""
+    digest = hashlib.sha256()
+    for source in sources:
+        for path in source.train:
+            size = path.stat().st_size if path.exists() else 0  # a link may dangle
+            digest.update(os.fsencode(f"{path.relative_to(source.folder).as_posix()} {size}\n"))
+    return digest.hexdigest()
+
+
+class Feed:
+    """With `wide_crops`, every fourth batch has crops of twice the side, and a quarter as many."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        spec: Spec,
+        seed: int,
+        *,
+        replicas: int,
+        wide_crops: bool,
+        check_size: bool,
+    ) -> None:
+        self._replicas = replicas
+        self._sources, self._spec, self._seed, self._check_size = sources, spec, seed, check_size
+        self.faces = self._mixture(FACE_SIZE)
+        self._wide_faces = self._mixture(WIDE_SIDE) if wide_crops else None
+
+    def batches(self, first_step: int, batch_size: int, part: slice) -> tf.data.Dataset:
+        """The given `part` of each batch. A batch depends on nothing but its step."""
+        if self._wide_faces is None:
+            return mixed_stream(self.faces, first_step, batch_size, part)
+        each = batch_size // self._replicas
+        wide_size = self._replicas * max(math.ceil(each / 4), min(each, 2))  # oneDNN crawls on one
+        wide_steps = first_step // WIDE_EVERY
+        streams = [
+            mixed_stream(self.faces, first_step - wide_steps, batch_size, part),
+            mixed_stream(self._wide_faces, wide_steps, wide_size, part),
+        ]
+        turns = tf.data.Dataset.counter(first_step).map(
+            lambda step: step % WIDE_EVERY // (WIDE_EVERY - 1)
+        )
+        return tf.data.Dataset.choose_from_datasets(streams, turns)
+
+    def validation(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """About `count` small faces and their truths, evenly spread over each folder's own."""
+        total, batches = sum(source.share for source in self._sources), []
+        for source in self._sources:
+            wanted = min(math.ceil(count * source.share / total), len(source.val))
+            paths = [source.val[number * len(source.val) // wanted] for number in range(wanted)]
+            batches += self._pairs(source, paths, None, FACE_SIZE).epoch(count).as_numpy_iterator()
+        small, truth = map(np.concatenate, zip(*batches, strict=True))
+        return small, truth
+
+    def _mixture(self, side: int) -> dict[FacePairs, float]:
+        return {
+            self._pairs(source, source.train, source.framing, side): source.share
+            for source in self._sources
+        }
+
+    def _pairs(
+        self, source: Source, paths: list[Path], framing: Framing | None, side: int
+    ) -> FacePairs:
+        return FacePairs(
+            paths,
+            self._spec.scale,
+            source.camera,
+            framing,
+            self._seed,
+            colour=self._spec.channels == 3,
+            side=side,
+            low_res=source.low_res,
+            check_size=self._check_size,
+        )
