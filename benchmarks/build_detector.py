@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import KerasTensor, layers, ops
 
-from keras_gln.faces.cascade import CROP_SIDES, graph_path
+from keras_gln.faces.cascade import SIDES, graph_path
 from keras_gln.runtime.conversion import convert
 
 POOLS = {  # the size and padding of what follows each convolution but the last
@@ -48,7 +48,7 @@ def proposer() -> keras.Model:
 def judge(name: str) -> keras.Model:
     """R-net or O-net."""
     weights = weights_of(name)
-    features = crops = keras.Input((CROP_SIDES[name], CROP_SIDES[name], 3))
+    features = crops = keras.Input((SIDES[name], SIDES[name], 3))
     for size, padding in POOLS[name]:
         features = layers.MaxPool2D(size, 2, padding)(convolved(features, *weights[:3]))
         del weights[:3]

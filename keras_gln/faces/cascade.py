@@ -1,4 +1,8 @@
-"""The three networks of MTCNN (Zhang et al., 2016), on LiteRT. They take RGB levels, as floats."""
+"""The detector's networks, on LiteRT. They take RGB levels, as floats.
+
+P-net, R-net and O-net are MTCNN's (Zhang et al., 2016), and know only upright faces. The spotter is
+this project's: it does P-net's job for faces at any angle, and says which way up each one is.
+"""
 
 from functools import cache
 from pathlib import Path
@@ -7,21 +11,20 @@ import numpy as np
 
 from keras_gln.runtime.litert import LiteNetwork
 
-CELL, STRIDE = 12, 2  # P-net judges squares of this side, which lie this far apart
-CROP_SIDES = {"rnet": 24, "onet": 48}
+SIDES = {"pnet": 12, "spotter": 16, "rnet": 24, "onet": 48}  # of the square that each one judges
+STRIDES = {"pnet": 2, "spotter": 4}  # between those squares, for the two that scan
 
 
 def graph_path(name: str) -> Path:
     return Path(__file__).parent / "files" / f"{name}.tflite"
 
 
-def scan(sheet: np.ndarray) -> np.ndarray:
-    """For each cell of a picture of even width: four shifts of its edges, then the log-odds."""
-    return _network("pnet")(sheet.reshape(1, len(sheet), -1, 6))[0]
+def scan(name: str, sheet: np.ndarray) -> np.ndarray:
+    """A map of the outputs for each square of a picture, whose pixels are read in pairs."""
+    return _network(name)(sheet.reshape(1, len(sheet), -1, 6))[0]
 
 
 def judge(name: str, crops: np.ndarray) -> np.ndarray:
-    """For each crop: four shifts of its edges, any landmarks' x and then y, and the log-odds."""
     return _network(name)(crops)
 
 

@@ -9,10 +9,12 @@ from collections.abc import Callable
 import numpy as np
 from PIL import Image
 
+from keras_gln.media.pictures import shallow, to_picture
 from keras_gln.media.pixels import to_8_bits
 from keras_gln.threads import in_parallel
 
 BAND_PIXELS = 2**19
+FINEST_STEP = 0.83  # of an octave's pixels, between a crop's samples; any closer would blur it
 
 
 class Pyramid:
@@ -20,20 +22,20 @@ class Pyramid:
 
     def __init__(self, pixels: np.ndarray) -> None:
         self.height, self.width = pixels.shape[:2]
-        self._octaves = [_in_bands(_levels, pixels, 1) if pixels.dtype != np.uint8 else pixels]
-        self._octaves[0] = np.ascontiguousarray(self._octaves[0])
+        levels = pixels if pixels.dtype == np.uint8 else _in_bands(_levels, pixels, 1)
+        self._octaves = [np.ascontiguousarray(levels)]
         while min(self._octaves[-1].shape[:2]) >= 16:
             self._octaves.append(_in_bands(_halved, self._octaves[-1], 2))
 
     def window(self, step: float, left: int, top: int, width: int, height: int) -> np.ndarray:
         """Part of the picture as it is with pixels `step` wide. Its edges go on for ever."""
-        number = min(max(0, math.floor(math.log2(step) + 1e-6)), len(self._octaves) - 1)
+        number = min(max(0, math.floor(math.log2(step))), len(self._octaves) - 1)
         step /= 2**number
         if step == 1:
             return _cut(self._octaves[number], left, top, left + width, top + height)
         box = step * np.array([left, top, left + width, top + height])
-        around = np.floor(box).astype(int) + (-2, -2, 3, 3)
-        picture = _picture(_cut(self._octaves[number], *around))
+        around = np.add(np.floor(box).astype(int), (-2, -2, 3, 3))
+        picture = to_picture(_cut(self._octaves[number], *around))
         resampler = Image.Resampling.HAMMING if step > 1 else Image.Resampling.BICUBIC
         within = tuple(box - np.tile(around[:2], 2))
         return np.atleast_3d(np.asarray(picture.resize((width, height), resampler, within)))
@@ -41,7 +43,9 @@ class Pyramid:
     def squares(self, centres: np.ndarray, tops: np.ndarray, side: int) -> np.ndarray:
         """RGB crops of `side` pixels. Each of `tops` runs along a square's top edge."""
         crops = np.empty((len(centres), side, side, 3), np.float32)
-        numbers = np.log2(np.abs(tops) / side * 1.2).clip(0, len(self._octaves) - 1).astype(int)
+        numbers = (
+            np.log2(np.abs(tops) / side / FINEST_STEP).clip(0, len(self._octaves) - 1).astype(int)
+        )
         along = (np.arange(side, dtype=np.float32) + 0.5) / side - 0.5
         grid = along + 1j * along[:, None]
         for number in set(numbers.tolist()):
@@ -66,15 +70,11 @@ def _in_bands(
 
 
 def _levels(pixels: np.ndarray) -> np.ndarray:
-    return to_8_bits(pixels if pixels.dtype.kind == "f" else pixels / np.iinfo(pixels.dtype).max)
+    return to_8_bits(pixels) if pixels.dtype.kind == "f" else shallow(pixels)
 
 
 def _halved(levels: np.ndarray) -> np.ndarray:
-    return np.atleast_3d(np.asarray(_picture(levels).reduce(2)))
-
-
-def _picture(levels: np.ndarray) -> Image.Image:
-    return Image.fromarray(levels[..., 0] if levels.shape[-1] == 1 else levels)
+    return np.atleast_3d(np.asarray(to_picture(levels).reduce(2)))
 
 
 def _cut(levels: np.ndarray, left: int, top: int, right: int, bottom: int) -> np.ndarray:
