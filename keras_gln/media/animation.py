@@ -55,9 +55,8 @@ class Animation:
     def frames(self) -> Iterator[Image.Image]:
         """Each is good only until the next one is asked for."""
         colours, mode = colour_info(self._picture), self._picture.mode
-        if (
-            self._picture.format == "GIF" or mode == "P"
-        ):  # a later frame may bring colours of its own
+        # A later frame may bring colours of its own.
+        if self._picture.format == "GIF" or mode == "P":
             mode = "RGBA" if self._picture.has_transparency_data else "RGB"
         if self._picture.info.get("default_image"):  # or it would show through the first frame
             self._picture.paste(0, (0, 0, *self._picture.size))

@@ -90,6 +90,18 @@ def test_subtitles_are_converted(convert, name, codec, result):
     assert lines == LINES
 
 
+def test_subtitles_that_are_pictures_are_kept_or_refused_by_name(convert):
+    with recording("a.mkv") as made:
+        made.video(PICTURES)
+        packet = av.Packet(b"\x80\0\0")  # the end of a display, and nothing else
+        packet.stream = made.file.add_mux_stream("hdmv_pgs_subtitle")
+        packet.pts, packet.dts, packet.time_base = 0, 0, MILLISECOND
+        made.packets.append(packet)
+    assert convert("a.mkv", "b.mkv").status == 0
+    assert opened("b.mkv").streams.subtitles[0].name == "pgssub"
+    assert convert("a.mkv", "b.mp4").failed_with("subtitles", "use .mkv")
+
+
 @pytest.mark.parametrize("result", ["b.mkv", "b.mp4"])
 def test_chapters_languages_and_flags_are_kept(convert, result):
     with recording("a.mkv") as made:

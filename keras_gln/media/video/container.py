@@ -71,9 +71,7 @@ def count_packets(path: Path) -> Counter[int]:
         if is_damaged and not is_broadcast(container):
             raise InputError(CUT_SHORT)
     if is_damaged:
-        logger.warning(
-            "%s: it has a cut or a break, which the result shows as a player would", path
-        )
+        logger.warning("%s: it has a cut or a break, shown as a player would show it", path)
     return counts
 
 
