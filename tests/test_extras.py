@@ -8,7 +8,7 @@ import pytest
     ("module", "extra", "arguments"),
     [
         ("av", "video", ["upscale", "a.mp4", "-o", "out"]),
-        ("gradio", "demo", ["demo"]),
+        ("uvicorn", "demo", ["demo"]),
         ("dlib", "recognition", ["evaluate", "--verify", "--data", "faces"]),
     ],
 )
