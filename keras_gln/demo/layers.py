@@ -39,9 +39,9 @@ def view(layer: Path, box: Sequence[int], width: int, info: Mapping[str, Any]) -
     left, top, right, bottom = box
     if not (0 <= left < right <= source.shape[1] and 0 <= top < bottom <= source.shape[0]):
         raise InputError("that box is not within the picture")
-    height = max(1, round(width * (bottom - top) / (right - left)))
-    if width < 1 or max(width, height) > LONGEST_VIEW:
-        raise InputError(f"a view has 1 to {LONGEST_VIEW} pixels a side")
+    if not 1 <= width <= LONGEST_VIEW:
+        raise InputError(f"a view is 1 to {LONGEST_VIEW} pixels wide")
+    height = min(max(1, round(width * (bottom - top) / (right - left))), LONGEST_VIEW)
 
     left, top, right, bottom = (edge * len(levels) // len(source) for edge in box)
     step = max(1, (right - left) // (3 * width))  # spares reading all of a huge result

@@ -24,7 +24,6 @@ from keras_gln.media.kinds import kind_of
 from keras_gln.upscaling.background import Progress
 
 STATIC = Path(__file__).with_name("static")
-MOST_UPLOAD_BYTES = 2 * 10**9
 MOST_ORDER_BYTES = 10**7
 
 
@@ -32,7 +31,8 @@ def application(workspace: Workspace, workers: Executor) -> Starlette:
     mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise
     api = _Api(workspace, workers)
     routes = [
-        Route("/uploads", api.upload, methods=["POST"]),
+        Route("/uploads", api.reserve, methods=["POST"]),
+        Route("/uploads/{key}", api.receive, methods=["PUT"]),
         Route("/uploads/{key}", api.remove, methods=["DELETE"]),
         Route("/uploads/{key}/preview", partial(api.run, Job.preview), methods=["POST"]),
         Route("/uploads/{key}/download", partial(api.run, Job.download), methods=["POST"]),
@@ -49,25 +49,27 @@ class _Api:
     def __init__(self, workspace: Workspace, workers: Executor) -> None:
         self._workspace, self._workers = workspace, workers
 
-    async def upload(self, request: Request) -> Response:
-        size, name = _length(request, MOST_UPLOAD_BYTES), request.query_params.get("name", "")
-        upload = await run_in_threadpool(self._workspace.add, name, size)
-        try:
-            with upload.source.open("r+b") as file:
-                async for piece in request.stream():
-                    file.write(piece)
-            kind = await run_in_threadpool(kind_of, upload.source)
-        except BaseException:
-            self._workspace.remove(upload.folder.name)
-            raise
-        return JSONResponse({"url": f"/uploads/{upload.folder.name}", "kind": kind.name.lower()})
+    def reserve(self, request: Request) -> Response:
+        """A step of its own, since a browser reads no refusal until it has sent the whole file."""
+        (size,) = _numbers(request, "size", 1)
+        upload = self._workspace.add(request.query_params.get("name", ""), size)
+        return JSONResponse({"url": f"/uploads/{upload.folder.name}"})
+
+    async def receive(self, request: Request) -> Response:
+        source = self._workspace.get(request.path_params["key"]).source
+        _check_length(request, source.stat().st_size)
+        with source.open("r+b") as file:
+            async for piece in request.stream():
+                file.write(piece)
+        kind = await run_in_threadpool(kind_of, source)
+        return JSONResponse({"kind": kind.name.lower()})
 
     def remove(self, request: Request) -> Response:
         self._workspace.remove(request.path_params["key"])
         return Response(status_code=204)
 
     async def run(self, task: Callable[[Job], Any], request: Request) -> Response:
-        _length(request, MOST_ORDER_BYTES)
+        _check_length(request, MOST_ORDER_BYTES)
         key, body = request.path_params["key"], await request.body()
         self._workspace.get(key)  # a missing one is told by the status, before the stream starts
         try:
@@ -88,30 +90,24 @@ class _Api:
         upload = self._workspace.get(key)
         paths = {(path.parent.name, path.name): path for path in upload.folder.glob("*/*")}
         if layer := paths.get((folder, f"{name}.npy")):
-            png = view(layer, *_box_and_width(request), upload.info)
-            return Response(png, media_type="image/png")
+            box, (width,) = _numbers(request, "box", 4), _numbers(request, "width", 1)
+            return Response(view(layer, box, width, upload.info), media_type="image/png")
         if (folder, name) not in paths:
             raise GoneError
         return FileResponse(paths[folder, name])
 
 
-def _length(request: Request, limit: int) -> int:
-    if "content-length" not in request.headers or "transfer-encoding" in request.headers:
-        raise InputError("a request must state its length")
-    length = int(request.headers["content-length"])
-    if length > limit:
-        raise InputError(
-            f"the demo takes up to {limit / 1e9:g} GB at once; `gln upscale` has no such limit"
-        )
-    return length
+def _check_length(request: Request, limit: int) -> None:
+    is_unknown = "transfer-encoding" in request.headers
+    if is_unknown or int(request.headers.get("content-length", 0)) > limit:
+        raise InputError(f"this request must state a length of at most {limit} bytes")
 
 
-def _box_and_width(request: Request) -> tuple[list[int], int]:
-    try:
-        left, top, right, bottom = map(int, request.query_params["box"].split(","))
-        return [left, top, right, bottom], int(request.query_params["width"])
-    except (KeyError, ValueError) as error:
-        raise InputError("a view takes box=LEFT,TOP,RIGHT,BOTTOM and a width") from error
+def _numbers(request: Request, name: str, count: int) -> list[int]:
+    parts = request.query_params.get(name, "").split(",")
+    if len(parts) != count or not all(map(str.isdecimal, parts)):
+        raise InputError(f"{name} must be whole numbers, {count} in all")
+    return list(map(int, parts))
 
 
 async def _refusal(request: Request, error: Exception) -> Response:

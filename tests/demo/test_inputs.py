@@ -30,7 +30,7 @@ def decoded(path):
     return list(map(rgb, frames_of(path)))
 
 
-def test_each_of_several_photos_gets_its_result(visitor, photo, saved, tmp_path, by_command):
+def test_each_of_several_photos_gets_its_result(visitor, photo, saved, tmp_path, by_command, kept):
     """They are grey, HEIC, deep and transparent, and a bad file among them stops none."""
     pillow_heif.from_pillow(photo).save(tmp_path / "phone.heic")
     (tmp_path / "notes.txt").write_text("no picture")
@@ -47,6 +47,7 @@ def test_each_of_several_photos_gets_its_result(visitor, photo, saved, tmp_path,
         visitor.button(f"{path.name} done").click()
         visitor.sees(path.name, 880, 400)
         visitor.sees_faces(3)
+    eventually(lambda: len(list(kept.glob("*/*"))) == len(paths))
 
     downloads = []
     visitor.page.on("download", lambda download: downloads.append(download))
@@ -96,7 +97,7 @@ def test_a_video_that_no_browser_plays_still_shows_its_result(visitor, frames, t
     visitor.sees("old.avi", 880, 400)
     expect(visitor.stage.locator(".after video")).to_be_visible()
     expect(visitor.page.get_by_role("slider", name="Divider")).to_be_hidden()
-    visitor.button("Play").click()
+    visitor.button("Show a still").click()
     expect(visitor.page.get_by_role("slider", name="Divider")).to_be_visible()
 
 
@@ -139,6 +140,16 @@ def test_a_bad_file_gets_an_error_that_looks_like_one(visitor, group, tmp_path):
     red, green, blue = visitor.look(alert)[1, 50]
     assert red > 2 * max(green, blue)
     expect(visitor.button("Download")).to_be_disabled()
+
+
+def test_a_file_past_the_limit_is_refused_before_it_is_sent(visitor, tmp_path):
+    with open(tmp_path / "film.mp4", "wb") as file:
+        file.truncate(10**10)  # which takes no room
+    methods = []
+    visitor.page.on("request", lambda asked: methods.append(asked.method))
+    visitor.page.locator("#picker").set_input_files(tmp_path / "film.mp4")
+    expect(visitor.page.get_by_role("alert")).to_contain_text("GB of disk")
+    assert "PUT" not in methods
 
 
 def test_a_file_that_the_server_let_go_is_sent_again(visitor, group, small, saved, by_command):

@@ -35,14 +35,16 @@ sys.exit(status)
 """
 
 
-def ask(address, path, body=None, **headers):
-    request = Request(address + path.lstrip("/"), body, headers)
+def ask(address, path, body=None, method=None, **headers):
+    request = Request(address + path.lstrip("/"), body, headers, method=method)
     return build_opener(ProxyHandler({})).open(request, timeout=PATIENCE)
 
 
 def upload(address, path, name=None):
-    query = urlencode({"name": name or path.name})
-    return json.load(ask(address, f"uploads?{query}", path.read_bytes()))["url"]
+    query = urlencode({"name": name or path.name, "size": path.stat().st_size})
+    url = json.load(ask(address, f"uploads?{query}", b""))["url"]
+    ask(address, url, path.read_bytes(), "PUT")
+    return url
 
 
 def start(address, job, **changes):
@@ -88,7 +90,7 @@ def test_a_busy_port_gets_a_hint(gln):
         assert gln("demo", "--no-browser", "--port", port).failed_with(port, "in use", "--port")
 
 
-def test_only_its_own_page_is_answered(address, group, kept):
+def test_only_its_own_page_is_answered(address, kept):
     port = urlsplit(address).port
     for headers in [
         {"Host": f"other.test:{port}"},
@@ -98,7 +100,7 @@ def test_only_its_own_page_is_answered(address, group, kept):
         {"Origin": "null"},
     ]:
         with refused(403):
-            ask(address, "uploads", group.read_bytes(), **headers)
+            ask(address, "uploads?size=1", b"", **headers)
     assert list(kept.glob("*/*")) == []
     page = ask(address, "", Host="localhost:9000", Origin="http://localhost:9000")
     assert "default-src 'self'" in page.headers["Content-Security-Policy"]
@@ -112,17 +114,19 @@ def test_a_files_name_never_reaches_the_disk(address, group, kept, name):
 
 
 def test_bad_requests_get_a_reason_and_spoil_nothing(address, group):
-    with refused(400, "up to 2 GB"):
-        ask(address, "uploads", b"", **{"Content-Length": str(3 * 10**9)})
+    with refused(400, "GB of disk"):
+        ask(address, f"uploads?size={10**10}", b"")
     with refused(410):
         start(address, "uploads/none/preview")
     url = upload(address, group)
     folder = finish(address, f"{url}/preview")["answer"]["folder"]
+    with refused(400, "at most"):
+        ask(address, url, group.read_bytes() + b"more", "PUT")
     with refused(400, "settings"):
         start(address, f"{url}/preview", format="exe")
     assert "1, 2, 4 or 8" in finish(address, f"{url}/preview", scale=3)["error"]
     assert "a box" in finish(address, f"{url}/preview", faces=[{"box": [9, 9, 0, 0]}])["error"]
-    for query in "box=0,0,221,9&width=9", "box=0,0,1,99&width=999", "box=0,0,9,9":
+    for query in "box=0,0,221,9&width=9", "box=0,0,1,99&width=9999", "box=0,0,9,9":
         with refused(400):
             ask(address, f"{folder}/after?{query}")
     assert levels(ask(address, f"{folder}/after?box=0,0,20,10&width=80")).shape == (40, 80, 3)

@@ -22,8 +22,14 @@ export async function upload(file, signal) {
     .catch(() => {
       throw new Error("it is a folder, or has been moved or changed since it was chosen");
     });
-  const query = new URLSearchParams({ name: file.name });
-  return (await ask(`/uploads?${query}`, { method: "POST", body: file, signal })).json();
+  const query = new URLSearchParams({ name: file.name, size: file.size });
+  const { url } = await (await ask(`/uploads?${query}`, { method: "POST" })).json();
+  try {
+    return { url, ...(await (await ask(url, { method: "PUT", body: file, signal })).json()) };
+  } catch (error) {
+    remove({ url });
+    throw error;
+  }
 }
 
 export function remove({ url }) {

@@ -121,7 +121,9 @@ function drawNotices({ file, job, outcome }, state) {
   if (!busy) return;
   const activity = !job ? "Another file" : job.name === "preview" ? "Upscaling" : "Saving";
   write($("#activity"), `${activity} ${percent(busy.progress)}`);
-  $("#working progress").value = busy.progress;
+  // Sending a file and finding its faces report no progress, so until then the bar only moves.
+  if (busy.progress) $("#working progress").value = busy.progress;
+  else $("#working progress").removeAttribute("value");
 }
 
 function drawFaces(item) {
@@ -141,7 +143,7 @@ function drawControls(item, state) {
   const kind = marks.isOpen ? "editing" : shown.isPlayable ? upload?.kind : "unplayable";
   write($("#hint"), HINTS[kind] ?? "");
   $("#play").hidden = !isMoving(item) || !shown.isPlayable;
-  $("#play").ariaPressed = shown.isPlaying;
+  write($("#play"), shown.isPlaying ? "Show a still" : "Play");
   // Unlike `disabled`, this lets the button keep the keyboard's focus while it saves.
   $("#download").ariaDisabled = state !== "done";
   form.elements.format.hidden = item.isClip;
@@ -166,7 +168,7 @@ function write(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-const percent = (share) => `${Math.floor(100 * share)}%`;
+const percent = (share) => (share ? `${Math.floor(100 * share)}%` : "…");
 
 watchInputs((files) => {
   session.open(files);
