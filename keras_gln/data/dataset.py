@@ -14,9 +14,9 @@ import tensorflow as tf
 from keras_gln.data.camera import Camera, CameraSource, random_camera
 from keras_gln.data.cutting import Frame, cut
 from keras_gln.data.faults import Shot, photograph
-from keras_gln.data.folders import list_splits
+from keras_gln.data.folders import list_pictures, list_splits
 from keras_gln.data.framing import Framing, varied_framing
-from keras_gln.data.portraits import Portraits
+from keras_gln.data.portraits import Portraits, refuse_small_truths
 from keras_gln.data.real_pairs import RealPairs, name_strays
 from keras_gln.data.streams import Order, places, through_python
 from keras_gln.data.tensors import for_some
@@ -51,7 +51,9 @@ def face_dataset(
     """
     tiny = None if low_res is None else Path(low_res)
     (paths,) = list_splits(Path(folder), [split], skip=tiny)
-    if tiny and split == "train":
+    if not tiny:  # the whole folder, since the tiny pictures may all have been held out
+        refuse_small_truths(list_pictures(Path(folder)))
+    elif split == "train":
         name_strays(Path(folder), tiny)
     varied = framing if split == "train" else None
     pairs = FacePairs(paths, scale, camera, varied, seed, colour=colour, low_res=tiny)
@@ -91,7 +93,9 @@ class FacePairs:
         self._real = RealPairs(paths, low_res, scale, colour) if low_res else None
         if not self._real:
             self.portraits = Portraits(paths, colour, side, check_size)
-        self.plan(0, np.random.default_rng(0))  # a user's camera fails here, and not in a pipeline
+        # A user's camera fails here, and not from inside a pipeline.
+        if not callable(camera) or not isinstance(camera(np.random.default_rng(0)), Camera):
+            raise InputError("camera= is a function that takes `rng` and returns a Camera")
 
     def __len__(self) -> int:
         return len(self._real or self.portraits)
@@ -120,10 +124,7 @@ class FacePairs:
         else:
             picture, frame = portrait.framed(self.side), self._whole
         shape = self.side, self.side, 1 if frame.is_grey else picture.shape[-1]
-        camera = self.camera(rng)
-        if not isinstance(camera, Camera):
-            raise InputError("camera= is a function that takes `rng` and returns a Camera")
-        return Plan(picture, frame, *camera.prepare(shape, self.scale, rng))
+        return Plan(picture, frame, *self.camera(rng).prepare(shape, self.scale, rng))
 
     def _crop(self, small: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> Plan:
         """Whole pixels and a flip, since resampling would change what the camera did."""

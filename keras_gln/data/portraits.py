@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 LFW_SIZE = (250, 250)
 LFW_HEAD = 160
-LFW_NAME = re.compile(r"([A-Z][^\W_]*)((?:[_-][^\W\d_]+)*)_\d{4}")  # first name, then the others
+LFW_NAME = re.compile(r"(?=.*[a-z])([A-Z][A-Za-z-]*)((?:_[A-Za-z-]+)*)_\d{4}")  # first name, others
 
 SHARP_ENOUGH = 0.75  # of a truth's side: enlarging a picture further teaches a model to blur
 WIDEST = 2  # of a picture, in shorter sides

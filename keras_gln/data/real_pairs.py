@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 NAMED = 20  # of the pictures that have no partner
 SHAPE_TOLERANCE = 0.05
 FARTHEST_SHIFT = 1  # whole pixels of the tiny picture
-LEAST_LIKENESS = 0.6
+LEAST_LIKENESS = 0.7  # a poor camera's pairs score over 0.9, and two aligned strangers about 0.4
 
 Pair = tuple[np.ndarray, np.ndarray]  # 8-bit: the tiny picture, and its truth
 

@@ -9,7 +9,7 @@ from PIL import Image
 from keras_gln import InputError
 from keras_gln.evaluate.protocols import AllPairs, ListedPairs
 
-HOPPER = Path(__file__).parents[1] / "samples/hopper.png"
+HOPPER = Path(__file__).parents[2] / "samples/hopper.png"
 
 
 def random_people(people, pictures):
@@ -81,7 +81,7 @@ def test_the_recogniser_tells_two_people_apart(gln, truth):
     Path("pairs.txt").write_text("1 1\nEileen 1 2\nEileen 1 Grace 2\n")
     assert gln("evaluate", "--data", "faces", "--pairs", "pairs.txt").status == 0
     rows = json.loads(Path("evaluation/verification.json").read_text())
-    methods = ["truth", "x4, clean: bicubic", "x4, clean: face-x4"]
+    methods = ["truth", "x4, clean: bicubic", "x4, clean: default"]
     assert [(row["method"], row["accuracy"]) for row in rows] == [(name, 1) for name in methods * 2]
     assert Image.open("evaluation/roc.png").width > 1000
     assert "ROC curves" in Path("evaluation/report.html").read_text()

@@ -58,3 +58,9 @@ def test_ifc_gains_two_bits_a_coefficient_when_faint_noise_is_halved(face):
     coefficients = sum(2 * (128 // 2**octave // 3 * 3) ** 2 for octave in range(4)) / 128**2
     gained = ifc(face, face + noise(0.005)) - ifc(face, face + noise(0.01))
     assert gained == pytest.approx(2 * coefficients, rel=0.02)
+
+
+@pytest.mark.parametrize("metric", [ifc, nqm, wpsnr])
+def test_a_stack_of_results_scores_as_each_alone(metric, face):
+    results = np.stack([face + noise(3), ndimage.gaussian_filter(face, 2)])
+    assert metric(face, results) == pytest.approx([metric(face, each) for each in results])
