@@ -1,6 +1,7 @@
 """Open a demo in the browser, served to this machine alone."""
 
 import argparse
+import os
 import signal
 import time
 from contextlib import suppress
@@ -17,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as for `gln upscale`
     import_extra("starlette", "demo")
     import_extra("uvicorn", "demo")
     import webbrowser
