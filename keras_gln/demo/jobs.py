@@ -14,9 +14,9 @@ from keras_gln.media.source import Source
 from keras_gln.media.writing import write_picture
 from keras_gln.upscaling.background import Progress
 from keras_gln.upscaling.clips import upscale_clip
-from keras_gln.upscaling.outcome import face_record
+from keras_gln.upscaling.jobs.outcome import face_record
+from keras_gln.upscaling.jobs.report import face_of
 from keras_gln.upscaling.photo import PhotoUpscaler
-from keras_gln.upscaling.report import face_of
 from keras_gln.upscaling.result import Redrawn, Result
 
 FORMATS = {"png": ".png", "jpeg": ".jpg"}

@@ -1,1 +1,1 @@
-"""Heads, photos, clips and batch jobs."""
+"""Heads, photos and clips."""

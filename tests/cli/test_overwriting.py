@@ -12,9 +12,9 @@ from PIL import Image, ImageOps, ImageSequence, PngImagePlugin
 
 import keras_gln
 from keras_gln.media.writing import save_picture
-from keras_gln.upscaling.batch import carry_out
-from keras_gln.upscaling.plan import plan
-from keras_gln.upscaling.settings import Settings
+from keras_gln.upscaling.jobs.batch import carry_out
+from keras_gln.upscaling.jobs.plan import plan
+from keras_gln.upscaling.jobs.settings import Settings
 
 PICTURES = ["avif", "bmp", "gif", "jp2", "jpg", "png", "ppm", "tif", "webp"]
 VIDEOS = ["mkv", "mov", "mp4"]

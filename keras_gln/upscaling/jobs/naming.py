@@ -9,7 +9,7 @@ from pathlib import Path
 
 from keras_gln.errors import InputError
 from keras_gln.media.kinds import Kind, kind_of
-from keras_gln.upscaling.seal import suffix_of
+from keras_gln.upscaling.jobs.seal import suffix_of
 
 # Too common to be worth opening twice. An animation among them is named as a still would be.
 PLAIN_SUFFIXES = {".jpeg", ".jpg", ".png"}

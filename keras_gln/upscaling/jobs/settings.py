@@ -9,8 +9,8 @@ from keras_gln.faces.face import Face
 from keras_gln.presets.cards import cards, model_file
 from keras_gln.upscaling.background import Progress, no_progress
 from keras_gln.upscaling.choice import OpenEngine
+from keras_gln.upscaling.jobs.seal import file_digest, text_digest
 from keras_gln.upscaling.photo import PhotoUpscaler
-from keras_gln.upscaling.seal import file_digest, text_digest
 from keras_gln.upscaling.upscaler import Upscaler
 
 

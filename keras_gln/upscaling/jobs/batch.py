@@ -15,14 +15,14 @@ from keras_gln.media.source import Source
 from keras_gln.media.writing import FORMATS, check_fits
 from keras_gln.threads import in_groups, in_parallel
 from keras_gln.upscaling.background import Progress, no_progress
-from keras_gln.upscaling.naming import Task
-from keras_gln.upscaling.outcome import Outcome
-from keras_gln.upscaling.outputs import Outputs
-from keras_gln.upscaling.placing import Placer, clear_partial_files
-from keras_gln.upscaling.plan import Plan
+from keras_gln.upscaling.jobs.naming import Task
+from keras_gln.upscaling.jobs.outcome import Outcome
+from keras_gln.upscaling.jobs.outputs import Outputs
+from keras_gln.upscaling.jobs.placing import Placer, clear_partial_files
+from keras_gln.upscaling.jobs.plan import Plan
+from keras_gln.upscaling.jobs.seal import FaceRecord, Origin, file_digest, suffix_of, text_digest
+from keras_gln.upscaling.jobs.settings import Settings
 from keras_gln.upscaling.result import Result
-from keras_gln.upscaling.seal import FaceRecord, Origin, file_digest, suffix_of, text_digest
-from keras_gln.upscaling.settings import Settings
 from keras_gln.upscaling.upscaler import SMALL_PICTURE, Upscaler
 
 # A worker takes files of about this size in all, and at most 16 of them.

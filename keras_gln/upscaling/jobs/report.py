@@ -14,9 +14,9 @@ from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
 from keras_gln.media.files import naming
 from keras_gln.media.kinds import RESULT_SUFFIXES
-from keras_gln.upscaling.outcome import Outcome
-from keras_gln.upscaling.placing import NOT_OURS, Placer, clear_partial_files
-from keras_gln.upscaling.seal import digest_of_start, suffix_of
+from keras_gln.upscaling.jobs.outcome import Outcome
+from keras_gln.upscaling.jobs.placing import NOT_OURS, Placer, clear_partial_files
+from keras_gln.upscaling.jobs.seal import digest_of_start, suffix_of
 
 SEAL_BITS = 64
 LINE_FORMAT = '{"input": PATH, "faces": [{"box": [LEFT, TOP, WIDTH, HEIGHT]}]}'

@@ -1,0 +1,1 @@
+"""Batch jobs: which files to upscale, where their results go, and what may be replaced."""
