@@ -48,7 +48,10 @@ def one_round(page: Page, address: str, photo: Path) -> dict[str, float]:
 def main(photo: Path) -> None:
     workloads.scene(800, 600).save(photo, quality=95)
     in_python = partial(upscale, photo)
-    others: dict[str, Callable[[], object]] = {"keras_gln.upscale": in_python, NETWORKS: networks_of(in_python)}
+    others: dict[str, Callable[[], object]] = {
+        "keras_gln.upscale": in_python,
+        NETWORKS: networks_of(in_python),
+    }
     with serving(port=0) as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         page = browser.new_page()
