@@ -11,6 +11,8 @@ x-server: &server
     - --monitoring_config_file=/config/monitoring.config
     - --enable_grpc_healthcheck_service=true
     - --enable_profiler=false
+    # Calls past this many at once get RESOURCE_EXHAUSTED. The default is only 4 for each CPU.
+    - --grpc_max_threads=32
     # Retries are a minute apart, and would hold up the good version that follows a broken one.
     - --max_num_load_retries=0
     # Read batching.config before turning this on.

@@ -22,7 +22,8 @@ STRING_OVERHEAD = 64  # bytes
 
 STATUS_NAMES = {code.value[0]: code.name for code in StatusCode}
 DATA_TYPES = {number: name.removeprefix("DT_").lower() for name, number in DataType.items()}
-TYPED_FIELDS = {"uint8": "int_val", "float32": "float_val", "object": "string_val"}
+TYPED_FIELDS = {"float32": "float_val", "object": "string_val"}
+INT_VAL_TAG = bytes([TensorProto.INT_VAL_FIELD_NUMBER << 3 | 2])  # a length and its bytes follow
 
 
 class Servable:
@@ -116,7 +117,16 @@ def _fill(tensor: TensorProto, values: np.ndarray) -> None:
     """Use the typed repeated fields, as the real server does unless it is told otherwise."""
     tensor.dtype = tf.as_dtype(values.dtype).as_datatype_enum
     tensor.tensor_shape.CopyFrom(tf.TensorShape(values.shape).as_proto())
-    getattr(tensor, TYPED_FIELDS[values.dtype.name]).extend(values.ravel().tolist())
+    if values.dtype == np.uint8:
+        tensor.MergeFromString(_as_int_val(values))
+    else:
+        getattr(tensor, TYPED_FIELDS[values.dtype.name]).extend(values.ravel().tolist())
+
+
+def _as_int_val(levels: np.ndarray) -> bytes:
+    """That field on the wire, as varints of two bytes. Python's integers are many times slower."""
+    varints = np.stack([levels | 0x80, levels >> 7], -1).tobytes()
+    return INT_VAL_TAG + TensorProto(tensor_content=varints).SerializeToString()[1:]
 
 
 def _gist(error: tf.errors.OpError) -> str:

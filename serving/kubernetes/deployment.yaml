@@ -17,6 +17,7 @@ spec:
         prometheus.io/path: /monitoring/prometheus/metrics
     spec:
       automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 120  # the preStop pause counts towards it
       securityContext:
         runAsNonRoot: true
         runAsUser: 65534
@@ -34,8 +35,10 @@ spec:
             - --enable_grpc_healthcheck_service=true
             - --enable_profiler=false
             - --max_num_load_retries=0
+            # Calls past this many at once get RESOURCE_EXHAUSTED. The default is only 4 for each CPU.
+            - --grpc_max_threads=32
             # Clients reconnect now and then, and so find the replicas that were added since.
-            - --grpc_channel_arguments=grpc.max_connection_age_ms=60000
+            - --grpc_channel_arguments=grpc.max_connection_age_ms=60000,grpc.max_connection_age_grace_ms=30000
           ports:
             - name: grpc
               containerPort: 8500
@@ -44,9 +47,9 @@ spec:
           resources:
             requests:
               cpu: "2"
-              memory: 4Gi
+              memory: 8Gi
             limits:
-              memory: 4Gi
+              memory: 16Gi
               nvidia.com/gpu: 1
           # The ports open only once every model has loaded and warmed up.
           startupProbe:
@@ -56,7 +59,7 @@ spec:
             failureThreshold: 60
           readinessProbe:
             httpGet:
-              path: /v1/models/face-x4/metadata
+              path: /v1/models/large-x4/metadata
               port: http
             timeoutSeconds: 3
           livenessProbe:
@@ -67,8 +70,9 @@ spec:
           lifecycle:
             preStop:
               exec:
-                # Keep answering until clients have learned that this replica is leaving.
-                command: [sleep, "15"]
+                # The server drops its calls when it is stopped. So outlast the last connection:
+                # 10 s to leave the service, its age of 60 s with 10% of jitter, and 30 s of grace.
+                command: [sleep, "110"]
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -7,4 +7,4 @@ spec:
   accessModes: [ReadWriteMany]
   resources:
     requests:
-      storage: 1Gi
+      storage: 5Gi

@@ -2,11 +2,14 @@
 
 import io
 import time
+from pathlib import Path
 
 import grpc
+import keras
 import numpy as np
 import tensorflow as tf
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, ModelVersionStatus
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
@@ -14,6 +17,7 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 MODEL = "face-x4"
+OLD_EXPORT = Path(__file__).parent / "format-1" / MODEL  # by version 0.1, of a bicubic resize
 FACE = np.zeros((1, 32, 32, 3), np.uint8)
 
 
@@ -27,8 +31,28 @@ def request(signature="", spec=None, **inputs):
     )
 
 
+def blank(*shape):
+    """A server fills in the values, so the request stays small."""
+    return TensorProto(dtype="DT_UINT8", tensor_shape=tf.TensorShape(shape).as_proto())
+
+
 def predict(channel, message):
     return PredictionServiceStub(channel).Predict(message, timeout=60)
+
+
+def served_pixels(channel, images, model=MODEL):
+    images = np.asarray(images)
+    response = predict(channel, request("raw", {"name": model}, images=images))
+    rows = response.outputs["upscaled_bytes"].string_val
+    scale = round((len(rows[0]) / images[0].size) ** 0.5)
+    return np.frombuffer(b"".join(rows), np.uint8).reshape(
+        len(rows), -1, scale * images.shape[2], 3
+    )
+
+
+def served_files(channel, files, model=MODEL):
+    response = predict(channel, request("encoded", {"name": model}, image_bytes=files))
+    return [Image.open(io.BytesIO(file)) for file in response.outputs["upscaled_bytes"].string_val]
 
 
 def code_of(call, *arguments):
@@ -56,6 +80,14 @@ def file_of(picture, kind="PNG", **options):
     return file.getvalue()
 
 
+def bicubic_model():
+    """Like the luma networks of version 0.1, which added detail to a bicubic enlargement."""
+    small = keras.Input((None, None, 1))
+    start = keras.initializers.RandomNormal(seed=0)
+    detail = keras.layers.Conv2DTranspose(1, 4, 4, kernel_initializer=start)(small)
+    return keras.Model(small, keras.layers.UpSampling2D(4, interpolation="bicubic")(small) + detail)
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 120
     while not condition():
@@ -69,6 +101,8 @@ def bad_requests():
         np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
     )
     png, jpeg = file_of(noise), file_of(noise, "JPEG")
+    huge, comments = Image.new("L", (2000, 2000)), PngInfo()
+    comments.chunks = [(b"tEXt", b"a\0b", False)] * 4096
     torn = tf.make_tensor_proto(FACE)
     torn.tensor_content = torn.tensor_content[:-1]
     return {
@@ -80,8 +114,11 @@ def bad_requests():
         "wrong alias": request(pictures=FACE),
         "wrong type": request(images=FACE.astype(np.float32)),
         "torn tensor": request(images=torn),
-        "wrong size": request(images=FACE[:, :16, :16]),
-        "wrong size, raw": request("raw", images=FACE[:, :31]),
+        "no rows": request(images=FACE[:, :0]),
+        "no columns, raw": request("raw", images=FACE[:, :, :0]),
+        "too many pixels": request(images=blank(1, 1024, 1025, 3)),
+        "too many pixels in all": request("raw", images=blank(65, 128, 128, 3)),
+        "too much padding": request("raw", images=blank(1, 1, 300_000, 3)),
         "wrong channels": request(images=FACE[..., :1]),
         "no batch axis": request(images=FACE[0]),
         "extra axis": request(images=FACE[..., None]),
@@ -96,7 +133,9 @@ def bad_requests():
         "cut PNG": request("encoded", image_bytes=[png[:500]]),
         "cut PNG header": request("encoded", image_bytes=[png[:18]]),
         "cut JPEG": request("encoded", image_bytes=[jpeg[:800]]),
-        "PNG of 64x16": request("encoded", image_bytes=[file_of(noise.resize((64, 16)))]),
-        "JPEG of 64x16": request("encoded", image_bytes=[file_of(noise.resize((64, 16)), "JPEG")]),
-        "oversized file": request("encoded", image_bytes=[png + bytes(256 * 1024)]),
+        "too many chunks": request("encoded", image_bytes=[file_of(noise, pnginfo=comments)]),
+        # Cut off after their headers, these would fail with another message if they were decoded.
+        "huge PNG": request("encoded", image_bytes=[file_of(huge)[:100]]),
+        "huge JPEG": request("encoded", image_bytes=[file_of(huge, "JPEG")[:1000]]),
+        "huge in all": request("encoded", image_bytes=[file_of(huge.reduce(4))[:100]] * 5),
     }

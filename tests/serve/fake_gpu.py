@@ -1,4 +1,4 @@
-"""Prints what TensorFlow would send to a GPU for each signature of the given exports, as JSON.
+"""Prints what would run in loops on a GPU, for each signature of the given exports, as JSON.
 
 A real TensorFlow master places, optimises and partitions each graph. Its cluster has one more
 worker, which claims to hold a GPU and only records the partition that it is given. This is a
@@ -8,7 +8,7 @@ program of its own, since a master cannot be stopped.
 import json
 import socket
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -45,7 +45,9 @@ class Worker(grpc.GenericRpcHandler):
             if details.method.endswith("/GetStatus"):
                 return BytesValue(value=GPU.SerializeToString()).SerializeToString()
             if details.method.endswith("/RegisterGraph"):
-                fields = {f.field_number: f.data for f in UnknownFieldSet(Empty.FromString(request))}
+                fields = {
+                    f.field_number: f.data for f in UnknownFieldSet(Empty.FromString(request))
+                }
                 self.partition = tf.compat.v1.GraphDef.FromString(fields[2])
                 context.abort(grpc.StatusCode.UNIMPLEMENTED, "this GPU runs nothing")
             return b""
@@ -53,22 +55,19 @@ class Worker(grpc.GenericRpcHandler):
         return grpc.unary_unary_rpc_method_handler(answer)
 
 
-def described(partition):
+def inside_loops(partition):
     readers = defaultdict(list)
     for node in partition.node:
         for source in node.input:
             readers[source.lstrip("^").partition(":")[0]].append(node)
-    looped, pending = set(), [node for node in partition.node if node.op == "Enter"]
+    looped, pending = {}, [node for node in partition.node if node.op == "Enter"]
     while pending:
         node = pending.pop()
         if node.name not in looped and node.op != "Exit":
-            looped.add(node.name)
+            looped[node.name] = node.op
             pending += readers[node.name]
-    copies = [node.name for node in partition.node if node.op in COPIES]
-    return {
-        "ops": Counter(node.op for node in partition.node),
-        "copies in loops": sorted(looped.intersection(copies)),
-    }
+    copies = [name for name, op in looped.items() if op in COPIES]
+    return {"ops": sorted(set(looped.values())), "copies": copies}
 
 
 def placements(folder, master, worker):
@@ -80,8 +79,10 @@ def placements(folder, master, worker):
             (given,), (result,) = signature.inputs.values(), signature.outputs.values()
             shape = [abs(dimension.size) for dimension in given.tensor_shape.dim]
             with suppress(tf.errors.UnimplementedError):
-                session.run(result.name, {given.name: np.full(shape, b"" if name == "encoded" else 0)})
-            yield name, described(worker.partition)
+                session.run(
+                    result.name, {given.name: np.full(shape, b"" if name == "encoded" else 0)}
+                )
+            yield name, inside_loops(worker.partition)
 
 
 if __name__ == "__main__":

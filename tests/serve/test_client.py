@@ -1,19 +1,23 @@
+import json
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
 import trustme
-from calls import FACE, MODEL
+from calls import FACE, MODEL, OLD_EXPORT
+from google.protobuf.wrappers_pb2 import BytesValue
 from PIL import Image
-from references import largest_difference
+from references import largest_difference, psnr
 from tensorflow_serving.apis import prediction_service_pb2_grpc as stubs
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataResponse, SignatureDefMap
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
@@ -23,31 +27,49 @@ from keras_gln import Client, InputError, ServerError
 from keras_gln.serve.server import Server
 
 
+@pytest.fixture
+def pauses(monkeypatch):
+    """Those between the client's attempts, which it no longer waits out."""
+    pauses = []
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=pauses.append)
+    monkeypatch.setattr("keras_gln.runtime.grpc.time", clock)
+    return pauses
+
+
 @contextmanager
-def scripted_server(*outcomes):
-    """Answers each call with the next outcome. "HANG" waits for the caller to give up."""
+def scripted_server(*outcomes, models=(MODEL,)):
+    """Answers each call with the next outcome, and lists the models that were called.
+
+    "HANG" waits for the caller to give up. Every model is an x4 one, whatever its name says.
+    """
     calls = []
+    spec = json.dumps({"scale": 4, "channels": 3, "window": 128, "margin": 8})
+    signatures = {"raw": {"inputs": {"images": {}}}, "spec": {"outputs": {spec: {}}}}
 
     class Scripted(stubs.PredictionServiceServicer):
         def GetModelMetadata(self, request, context):  # noqa: N802
-            images = {"tensor_shape": tf.TensorShape([None, 32, 32, 3]).as_proto()}
-            response = GetModelMetadataResponse()
-            response.metadata["signature_def"].Pack(
-                SignatureDefMap(signature_def={"raw": {"inputs": {"images": images}}})
-            )
+            if request.model_spec.name not in models:
+                context.abort(grpc.StatusCode.NOT_FOUND, "as scripted")
+            response = GetModelMetadataResponse(model_spec={"version": {"value": 7}})
+            response.metadata["signature_def"].Pack(SignatureDefMap(signature_def=signatures))
             return response
 
         def Predict(self, request, context):  # noqa: N802
-            calls.append(outcome := outcomes[min(len(calls), len(outcomes) - 1)])
+            outcome = outcomes[min(len(calls), len(outcomes) - 1)]
+            calls.append(request.model_spec.name)
             if outcome == "HANG":
                 ended = Event()
                 if context.add_callback(ended.set):
                     ended.wait(60)
             elif outcome != "OK":
                 context.abort(grpc.StatusCode[outcome], "as scripted")
-            return PredictResponse(
-                outputs={"upscaled_bytes": {"string_val": [bytes(128 * 128 * 3)]}}
+            # In `tensor_content`, as a server that is told to would answer.
+            blanks = [bytes(16 * image.size) for image in tf.make_ndarray(request.inputs["images"])]
+            lengths = b"".join(
+                BytesValue(value=each).SerializeToString()[1 : -len(each)] for each in blanks
             )
+            content = {"tensor_content": lengths + b"".join(blanks)}
+            return PredictResponse(outputs={"upscaled_bytes": content})
 
     server = grpc.server(ThreadPoolExecutor(2))
     stubs.add_PredictionServiceServicer_to_server(Scripted(), server)
@@ -65,70 +87,104 @@ def test_more_faces_than_one_call_may_hold_come_back_in_order(server):
 
 
 @pytest.mark.parametrize(
-    ("mode", "size", "scale", "levels"),
-    [
-        ("RGB", (32, 32), 4, 1),
-        ("L", (16, 16), 8, 1),
-        ("RGBA", (50, 41), 4, 1),
-        ("RGB", (13, 11), 8, 1),
-        ("RGB", (24, 24), 8, 2),  # from the x4 model, and so rounded before it is resized
-    ],
+    ("mode", "size", "scale"),
+    [("RGB", (32, 32), 4), ("L", (16, 16), 8), ("RGBA", (50, 41), 4), ("RGB", (13, 11), 2)],
 )
 def test_gln_upscale_gives_the_same_result_on_a_server(
-    gln, server, small, float32_upscaler, mode, size, scale, levels
+    gln, server, head, float32_upscaler, mode, size, scale
 ):
-    small.convert(mode).resize(size).save("a.png")
-    assert (
-        gln(
-            "upscale",
-            "a.png",
-            "-o",
-            "big.png",
-            "--aligned",
-            "--scale",
-            scale,
-            "--server",
-            server.address,
-        ).status
-        == 0
-    )
-    assert largest_difference(Image.open("big.png"), float32_upscaler(scale)("a.png")) <= levels
+    head(*size)[0].convert(mode).save("a.png")
+    arguments = ["--aligned", "--scale", scale, "--server", server.address]
+    assert gln("upscale", "a.png", "-o", "big.png", *arguments).status == 0
+    wanted = float32_upscaler(scale, fast=True)("a.png")
+    assert largest_difference(Image.open("big.png"), wanted) <= 1
 
 
 def test_a_whole_photo_has_its_faces_done_on_the_server(gln, server, photo):
     photo.save("a.png")
     assert "3 faces" in gln("upscale", "a.png", "-o", "big.png", "--server", server.address).out
-    assert largest_difference(Image.open("big.png"), keras_gln.upscale(photo)) <= 4
-    assert gln(
-        "upscale", "a.png", "-o", "out", "--server", server.address, "--strength", 1
-    ).failed_with("-sharp")
+    assert psnr(Image.open("big.png"), keras_gln.upscale(photo, fast=True)) > 50
+    sharp = gln("upscale", "a.png", "-o", "out", "--server", server.address, "--strength", 1)
+    assert sharp.failed_with("-sharp")
+
+
+def test_the_client_needs_no_tensorflow(server, small, tmp_path):
+    small.save(tmp_path / "a.png")
+    program = (
+        f"import sys, keras_gln; keras_gln.Client({server.address!r}).upscale('a.png');"
+        "assert 'tensorflow' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+LARGE = "large-x4 large-x8 large-x4-sharp large-x8-sharp"
 
 
 @pytest.mark.parametrize(
-    "images", [FACE[:, :16, :16], FACE[..., :1], FACE[0], FACE[:0], FACE / 255]
+    ("served", "look", "for_x4", "for_x8"),
+    [
+        (f"{LARGE} face-x4 face-x8", {}, "large-x4 large-x4-sharp", "large-x8 large-x8-sharp"),
+        (f"{LARGE} face-x4 face-x8", {"fast": True}, "face-x4", "face-x8"),
+        (LARGE, {"strength": 0}, "large-x4", "large-x8"),
+        (LARGE, {"strength": 1}, "large-x4-sharp", "large-x8-sharp"),
+        ("large-x4 large-x8 large-x4-sharp", {}, "large-x4", "large-x8"),
+        ("large-x4 face-x4 face-x8", {}, "large-x4", "face-x8"),
+        ("face-x4 face-x4-sharp", {}, "face-x4 face-x4-sharp", "face-x4 face-x4-sharp"),
+    ],
 )
-def test_the_client_never_sends_what_would_spoil_a_shared_batch(server, images):
-    with Client(server.address) as client, pytest.raises(InputError, match="32, 32, 3"):
+def test_each_head_goes_to_the_best_preset_that_is_served(head, served, look, for_x4, for_x8):
+    for side, wanted in ((32, for_x4), (16, for_x8)):
+        with scripted_server("OK", models=served.split()) as (address, calls):
+            assert Client(address).upscale(head(side, side)[0], **look).width == 4 * side
+        assert sorted(calls) == wanted.split()
+
+
+def test_a_server_without_presets_needs_a_models_name(small):
+    with scripted_server("OK", models=["mine"]) as (address, _), Client(address) as client:
+        with pytest.raises(ServerError, match=r"has none of face-x4, .*name a model"):
+            client.upscale(small)
+        assert client.upscale(small, model="mine").width == 128
+        assert client.versions() == {"mine": 7}
+
+
+def test_an_export_of_version_0_1_is_still_served_and_called(head):
+    with Server(OLD_EXPORT.parent, port=0) as server, Client(server.address) as client:
+        for size in (32, 32), (50, 41):
+            small, _ = head(*size)
+            bicubic = small.resize((4 * small.width, 4 * small.height))
+            assert psnr(client.upscale(small), bicubic) > 45
+        with pytest.raises(InputError, match="32, 32, 3"):
+            client.predict(FACE[:, :16], MODEL)
+
+
+@pytest.mark.parametrize("images", [FACE[..., :1], FACE[0], FACE[:0], FACE[:, :0], FACE / 255])
+def test_the_client_sends_only_batches_of_rgb_levels(server, images):
+    with Client(server.address) as client, pytest.raises(InputError, match="height, width, 3"):
         client.predict(images, MODEL)
 
 
-def test_unavailable_is_retried():
-    with (
-        scripted_server("UNAVAILABLE", "UNAVAILABLE", "OK") as (address, calls),
-        Client(address) as client,
-    ):
-        assert client.predict(FACE, MODEL).shape == (1, 128, 128, 3)
+def test_outages_and_overload_are_retried():
+    with scripted_server("UNAVAILABLE", "RESOURCE_EXHAUSTED", "OK") as (address, calls):
+        assert Client(address).predict(FACE, MODEL).shape == (1, 128, 128, 3)
     assert len(calls) == 3
 
 
-@pytest.mark.parametrize(("code", "attempts"), [("UNAVAILABLE", 5), ("INVALID_ARGUMENT", 1)])
-def test_retries_are_bounded(code, attempts):
+@pytest.mark.parametrize(
+    ("code", "attempts"), [("UNAVAILABLE", 5), ("RESOURCE_EXHAUSTED", 5), ("INVALID_ARGUMENT", 1)]
+)
+def test_retries_are_bounded(pauses, code, attempts):
     with (
         scripted_server(code) as (address, calls),
         pytest.raises(ServerError, match="as scripted") as caught,
     ):
         Client(address).predict(FACE, MODEL)
-    assert (caught.value.code, len(calls)) == (code, attempts)
+    assert (caught.value.code, len(calls), len(pauses)) == (code, attempts, attempts - 1)
+
+
+def test_a_message_that_is_too_large_is_not_sent_again(pauses):
+    with scripted_server("OK") as (address, _), pytest.raises(ServerError) as caught:
+        Client(address).predict(np.zeros((1, 1200, 1200, 3), np.uint8), MODEL)
+    assert (caught.value.code, pauses) == ("RESOURCE_EXHAUSTED", [])
 
 
 def test_a_call_has_a_deadline():
@@ -139,7 +195,7 @@ def test_a_call_has_a_deadline():
         Client(address, timeout=0.2).predict(FACE, MODEL)
 
 
-def test_failures_get_one_line_that_names_the_cause(gln, server, small):
+def test_failures_get_one_line_that_names_the_cause(gln, server, small, pauses):
     small.save("a.png")
     upscale = ["upscale", "a.png", "-o", "out", "--aligned", "--server"]
     assert gln(*upscale, server.address, "--model", "nobody").failed_with("does not have", "nobody")
@@ -164,7 +220,8 @@ def test_tls(gln, root, small):
         assert gln(*upscale, "--tls").failed_with("TLS")
 
 
-def test_the_example_client(server, small, tmp_path):
+def test_the_example_client(server, head, tmp_path):
+    small, _ = head(37, 45)
     small.save(tmp_path / "a.png")
     example = Path(__file__).parents[2] / "serving/example_client.py"
     subprocess.run(

@@ -1,45 +1,49 @@
 """What every server of our exports must do.
 
 This runs against the embedded server, or against the HOST:PORT in KERAS_GLN_SERVER, which must be
-serving what `gln export` writes.
+serving `face-x4` and `face-x8`.
 """
 
 import io
-import os
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import numpy as np
 import pytest
 import tensorflow as tf
-from calls import FACE, MODEL, bad_requests, code_of, file_of, predict, request, states
+from calls import (
+    FACE,
+    MODEL,
+    bad_requests,
+    blank,
+    code_of,
+    file_of,
+    predict,
+    request,
+    served_files,
+    served_pixels,
+    states,
+)
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
-from PIL import Image
-from references import largest_difference
-from tensorflow.core.framework.tensor_pb2 import TensorProto
+from hypothesis import example, given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+from references import largest_difference, psnr
 from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, SignatureDefMap
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+import keras_gln
+
 BAD_REQUESTS = bad_requests()
-
-
-@pytest.fixture(scope="module")
-def channel(request):
-    address = os.environ.get("KERAS_GLN_SERVER") or request.getfixturevalue("server").address
-    with grpc.insecure_channel(address) as channel:
-        yield channel
-
-
-@pytest.fixture(scope="module")
-def local(float32_upscaler):
-    return float32_upscaler(model=MODEL)
+ORIENTATION = 0x0112
 
 
 @pytest.fixture(scope="module")
 def images(small):
     noise = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
-    return np.stack([np.asarray(small), noise, FACE[0], FACE[0] + 255])
+    return np.stack([small, noise, small.convert("L").convert("RGB"), FACE[0], FACE[0] + 255])
 
 
 def metadata(channel, name=MODEL, fields=("signature_def",)):
@@ -47,57 +51,108 @@ def metadata(channel, name=MODEL, fields=("signature_def",)):
     return PredictionServiceStub(channel).GetModelMetadata(message, timeout=10)
 
 
+def exif_of(orientation, endian=">"):
+    exif = Image.Exif()
+    exif.endian, exif[0x010F], exif[ORIENTATION] = endian, "a camera", orientation
+    return exif
+
+
 def test_pixels_match_local_results(channel, local, images):
     response = predict(channel, request(images=images))
-    assert (response.model_spec.name, response.model_spec.signature_name) == (
-        MODEL,
-        "serving_default",
-    )
-    assert (response.model_spec.version.value, "AVAILABLE", False) in states(channel)
+    spec = response.model_spec
+    assert (spec.name, spec.signature_name) == (MODEL, "serving_default")
+    assert (spec.version.value, "AVAILABLE", False) in states(channel)
     served = tf.make_ndarray(response.outputs["upscaled"])
     assert served.dtype == np.uint8
-    assert largest_difference(served, list(local.map(images))) <= 1
+    assert largest_difference(served, [local(image) for image in images]) <= 1
+    np.testing.assert_array_equal(served_pixels(channel, images), served)
 
 
-def test_x8_matches_local_results_through_both_signatures(channel, float32_upscaler, small):
-    face, spec = small.resize((16, 16)), {"name": "face-x8"}
-    pixels = predict(channel, request(spec=spec, images=np.asarray(face)[None])).outputs["upscaled"]
-    files = predict(channel, request("encoded", spec, image_bytes=[file_of(face)])).outputs[
-        "upscaled_bytes"
-    ]
-    for served in (tf.make_ndarray(pixels)[0], Image.open(io.BytesIO(files.string_val[0]))):
-        assert largest_difference(served, float32_upscaler(8)(face)) <= 1
+@pytest.mark.parametrize("scale", [4, 8])
+@pytest.mark.parametrize("size", [(12, 12), (17, 13), (48, 48), (37, 67), (128, 90), (128, 128)])
+def test_heads_of_any_size_score_as_they_do_locally(channel, head, scale, size):
+    model, (colour, truth) = f"face-x{scale}", head(*size, scale)
+    for mode in ("RGB", "L"):
+        small, wanted = colour.convert(mode).convert("RGB"), truth.convert(mode).convert("RGB")
+        (served,) = served_pixels(channel, [small], model)
+        locally = keras_gln.upscale(small, model=model, aligned=True)
+        assert psnr(wanted, served) == pytest.approx(psnr(wanted, locally), abs=0.1)
 
 
-def test_raw_bytes_are_the_same_pixels(channel, images):
-    raw = predict(channel, request("raw", images=images)).outputs["upscaled_bytes"].string_val
-    served = tf.make_ndarray(predict(channel, request(images=images)).outputs["upscaled"])
-    assert list(raw) == [face.tobytes() for face in served]
+@given(st.integers(1, 9), st.integers(1, 300), st.booleans(), st.sampled_from([4, 8]))
+@example(1, 1, False, 4)
+@example(2, 129, True, 4)
+def test_padding_and_windows_are_the_local_ones(channel, local, head, short, long, is_tall, scale):
+    small, model = head(*[long, short][:: -1 if is_tall else 1], scale=1)[0], f"face-x{scale}"
+    pair = [small, ImageOps.invert(small)]
+    wanted = [local(each, model) for each in pair]
+    assert largest_difference(served_pixels(channel, pair, model), wanted) <= 2
 
 
-def test_files_match_local_results(channel, local, small):
-    files = [file_of(small.convert(mode)) for mode in ("RGB", "RGBA", "L", "P", "1")]
-    files += [
-        file_of(small, "JPEG"),
-        file_of(small, "JPEG", progressive=True),
-        file_of(small.convert("L"), "JPEG"),
-    ]
-    for orientation in range(1, 9):
-        exif = Image.Exif()
-        exif.endian = "<>"[orientation % 2]
-        exif[0x0112] = orientation
-        files.append(file_of(small, "JPEG" if orientation % 3 else "PNG", exif=exif))
-    response = predict(channel, request("encoded", image_bytes=files))
-    for file, result in zip(files, response.outputs["upscaled_bytes"].string_val, strict=True):
-        served = Image.open(io.BytesIO(result))
-        assert served.format == "PNG"
-        assert largest_difference(served, local(Image.open(io.BytesIO(file))).convert("RGB")) <= 1
+def test_a_batch_larger_than_one_turn_of_the_network_keeps_its_order(channel):
+    levels = np.arange(70, dtype=np.uint8)
+    served = served_pixels(channel, FACE + levels[:, None, None, None])
+    np.testing.assert_array_equal(served[:, 64, 64, 1], levels)
+
+
+def test_each_file_has_its_own_size(channel, head):
+    sizes = [(40, 24), (12, 12), (70, 66), (1, 3), (24, 40), (12, 12), (11, 11)]
+    heads = [head(*size)[0].rotate(9 * number) for number, size in enumerate(sizes)]
+    results = served_files(channel, [file_of(each) for each in heads], "face-x8")
+    for each, result in zip(heads, results, strict=True):
+        assert (result.format, result.mode) == ("PNG", "RGB")
+        assert largest_difference(result, served_pixels(channel, [each], "face-x8")[0]) <= 1
+
+
+def test_files_are_read_as_pillow_reads_them(channel, local, head):
+    small, _ = head(24, 32)
+    files = [file_of(small.convert(mode)) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")]
+    files += [file_of(small.quantize(4), bits=2), file_of(small, "JPEG", progressive=True)]
+    files += [file_of(small.convert(mode), "JPEG") for mode in ("RGB", "L")]
+    for turn in range(10):
+        files += [
+            file_of(small, kind, exif=exif_of(turn, "<>"[turn % 2])) for kind in ("JPEG", "PNG")
+        ]
+    for file, served in zip(files, served_files(channel, files), strict=True):
+        upright = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
+        assert largest_difference(served, local(upright)) <= 1
+
+
+def test_only_a_pictures_own_exif_turns_it(channel, head):
+    small, _ = head(24, 32)
+    turned = file_of(small, "JPEG", exif=exif_of(6))
+    # An empty first directory, and then a thumbnail's, which has an orientation.
+    second_directory = b"Exif\0\0MM\0*\0\0\0\x08\0\0\0\0\0\x0e" + exif_of(6).tobytes()[14:]
+    jpeg, png = file_of(small, "JPEG"), file_of(small)
+    upright = {
+        jpeg + turned: jpeg,
+        file_of(small, "JPEG", comment=turned): jpeg,
+        file_of(small, "JPEG", exif=exif_of(1).tobytes() + turned): jpeg,
+        file_of(small, "JPEG", exif=second_directory): jpeg,
+        file_of(small, "JPEG", exif=b"Exif\0\0II*\0\xff\xff\xff\xff"): jpeg,
+        turned[:2] + b"\xff\xff" + turned[2:] + file_of(small, "JPEG", exif=exif_of(8)): turned,
+        png + turned: png,
+    }
+    served, wanted = (served_files(channel, list(files)) for files in (upright, upright.values()))
+    assert [largest_difference(*pair) for pair in zip(served, wanted, strict=True)] == [0] * 7
+
+
+def test_transparency_is_kept_and_what_it_hides_is_not(channel, small):
+    is_hidden = np.hypot(*np.mgrid[-16:16, -16:16]) > 12
+    cut_outs = [np.dstack([small, np.full((32, 32), 255, np.uint8)]) for _ in range(2)]
+    cut_outs[0][is_hidden], cut_outs[1][is_hidden] = (255, 0, 255, 0), (0, 255, 0, 0)
+    files = [file_of(Image.fromarray(each)) for each in cut_outs]
+    files.append(file_of(Image.fromarray(cut_outs[0][..., :3]), transparency=(255, 0, 255)))
+    first, *others = map(np.asarray, served_files(channel, files))
+    assert [largest_difference(first, other) for other in others] == [0, 0]
+    locally = keras_gln.upscale(cut_outs[0], model=MODEL, aligned=True)
+    assert largest_difference(first[..., 3], locally[..., 3]) <= 1
+    assert psnr(first[first[..., 3] == 255], locally[first[..., 3] == 255]) > 40
 
 
 def test_a_short_repeated_field_is_filled_with_its_last_value(channel):
-    grey = TensorProto(
-        dtype="DT_UINT8", tensor_shape=tf.TensorShape(FACE.shape).as_proto(), int_val=[90]
-    )
+    grey = blank(*FACE.shape)
+    grey.int_val.append(90)
     assert set(predict(channel, request(images=grey)).outputs["upscaled"].int_val) == {90}
 
 
@@ -109,9 +164,10 @@ def test_bad_requests_are_invalid(channel, fault):
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
-        ("wrong size", "1 to 256, 32, 32, 3"),
+        ("wrong channels", "1 to 256, height, width, 3"),
         ("empty batch", "1 to 256"),
-        ("PNG of 64x16", "must be 32x32"),
+        ("too many chunks", "4096 chunks"),
+        *((fault, "1048576 pixels") for fault in BAD_REQUESTS if "huge" in fault or "pix" in fault),
     ],
 )
 def test_the_graph_says_what_it_expects(channel, fault, words):
@@ -119,17 +175,14 @@ def test_the_graph_says_what_it_expects(channel, fault, words):
         predict(channel, BAD_REQUESTS[fault])
 
 
-def test_a_pictures_size_is_checked_before_it_is_decoded(channel):
-    # Cut off after their headers, these would fail with another message if they were decoded.
-    huge = Image.new("L", (4000, 4000))
-    for file in (file_of(huge)[:100], file_of(huge, "JPEG")[:1000]):
-        with pytest.raises(grpc.RpcError, match="must be 32x32"):
-            predict(channel, request("encoded", image_bytes=[file]))
+def test_a_calls_files_have_a_limit_on_bytes(channel, small):
+    with pytest.raises(grpc.RpcError, match="67108864 bytes"):
+        served_files(channel, [file_of(small) + bytes(2**23)] * 8)
 
 
 def test_one_callers_bad_picture_does_not_fail_anothers(channel, small):
     good = [request(images=FACE), request("encoded", image_bytes=[file_of(small)])]
-    messages = [*good, BAD_REQUESTS["wrong size"], BAD_REQUESTS["cut PNG"]] * 10
+    messages = [*good, BAD_REQUESTS["no rows"], BAD_REQUESTS["cut PNG"]] * 10
     with ThreadPoolExecutor(8) as pool:
         codes = list(pool.map(lambda message: code_of(predict, channel, message), messages))
     assert codes == ["OK", "OK", "INVALID_ARGUMENT", "INVALID_ARGUMENT"] * 10
@@ -166,13 +219,15 @@ def test_metadata_describes_the_signatures(channel):
         }
 
     assert described("serving_default") == {
-        "images": ("uint8", [-1, 32, 32, 3]),
-        "upscaled": ("uint8", [-1, 128, 128, 3]),
+        "images": ("uint8", [-1, -1, -1, 3]),
+        "upscaled": ("uint8", [-1, -1, -1, 3]),
     }
     assert described("encoded") == {
         "image_bytes": ("string", [-1]),
         "upscaled_bytes": ("string", [-1]),
     }
+    (spec,) = map(json.loads, signatures.signature_def["spec"].outputs)
+    assert (spec["scale"], spec["channels"], spec["window"], spec["fixed"]) == (4, 3, 128, False)
     assert code_of(metadata, channel, "nobody") == "NOT_FOUND"
     assert code_of(metadata, channel, "nobody", []) == "INVALID_ARGUMENT"
 

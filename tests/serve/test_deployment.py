@@ -1,5 +1,6 @@
 """The files in serving/, read by real parsers and checked against each other."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -15,6 +16,9 @@ from google.protobuf import (
     wrappers_pb2,
 )
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
+
+from keras_gln.cli.export import DEFAULT_EXPORTS
+from keras_gln.threads import MOST_WORKERS
 
 SERVING = Path(__file__).parents[2] / "serving"
 
@@ -50,7 +54,8 @@ def read_yaml(name):
 def test_the_model_config_lists_the_default_exports():
     config = text_format.Parse((SERVING / "config/models.config").read_text(), ModelServerConfig())
     paths = {model.name: model.base_path for model in config.model_config_list.config}
-    assert paths == {"face-x4": "/models/face-x4", "face-x8": "/models/face-x8"}
+    assert paths == {name: f"/models/{name}" for name in DEFAULT_EXPORTS}
+    assert {"large-x4", "large-x8", "face-x4", "face-x8"} <= set(paths)
 
 
 def test_batching_would_take_a_full_request_unpadded():
@@ -79,8 +84,17 @@ def test_servers_are_pinned_unbatched_and_published_on_loopback_only():
         assert server["image"].startswith("tensorflow/serving:2.20.0")
         flags = dict(flag.split("=", 1) for flag in server.get("command") or server["args"])
         assert "--enable_batching" not in flags
+        assert int(flags["--grpc_max_threads"]) > MOST_WORKERS
         for flag in ("--model_config_file", "--monitoring_config_file"):
             assert (SERVING / flags[flag].lstrip("/")).is_file()
+
+
+def test_a_pod_outlasts_its_connections():
+    pod = read_yaml("kubernetes/deployment.yaml")["spec"]["template"]["spec"]
+    (container,) = pod["containers"]
+    age, grace = map(int, re.findall(r"connection_age\w*_ms=(\d+)", " ".join(container["args"])))
+    _, pause = container["lifecycle"]["preStop"]["exec"]["command"]
+    assert (1.1 * age + grace) / 1000 < int(pause) < pod["terminationGracePeriodSeconds"]
 
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")

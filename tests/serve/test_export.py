@@ -1,12 +1,16 @@
 import os
+import shutil
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from calls import MODEL
-from references import largest_difference
+from ai_edge_litert.interpreter import Interpreter
+from calls import MODEL, bicubic_model
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+import keras_gln
+from keras_gln.runtime.litert import LiteNetwork
 
 
 def tiny_model(*layers, dtype=None):
@@ -14,23 +18,6 @@ def tiny_model(*layers, dtype=None):
     for layer in (keras.layers.Conv2D(4, 3, padding="same", dtype=dtype), *layers):
         features = layer(features)
     return keras.Model(small, keras.layers.Conv2DTranspose(1, 8, strides=8)(features))
-
-
-def run_in_a_session(folder, images):
-    with tf.compat.v1.Session(graph=tf.Graph()) as session:
-        signature = tf.compat.v1.saved_model.load(session, ["serve"], str(folder)).signature_def[
-            "serving_default"
-        ]
-        return session.run(
-            signature.outputs["upscaled"].name, {signature.inputs["images"].name: images}
-        )
-
-
-def test_the_papers_network_exports(gln, small, float32_upscaler):
-    assert gln("export", "paper-x8").status == 0
-    face = np.asarray(small.resize((16, 16)))
-    served = run_in_a_session("savedmodels/paper-x8/1", face[None])[0]
-    assert largest_difference(served, float32_upscaler(model="paper-x8")(face)) <= 1
 
 
 def test_a_run_exports_under_its_folders_name_as_ever_higher_versions(gln, tmp_path):
@@ -41,8 +28,15 @@ def test_a_run_exports_under_its_folders_name_as_ever_higher_versions(gln, tmp_p
         "out/my-run/8\n",
         "out/my-run/9\n",
     ]
-    assert sorted(path.name for path in tmp_path.glob("out/*")) == ["my-run"]
+    assert sorted(os.listdir("out")) == [".versions", "my-run"]
     assert (tmp_path / "out/my-run/9").stat().st_mode == (tmp_path / "out/my-run").stat().st_mode
+
+
+def test_a_number_is_never_used_again(gln):
+    tiny_model().save("mine.keras")
+    for number, deleted in enumerate(["savedmodels/mine/1", "savedmodels/mine", "savedmodels"], 1):
+        assert gln("export", "mine.keras").out == f"savedmodels/mine/{number}\n"
+        shutil.rmtree(deleted)
 
 
 def test_every_signature_is_warmed_up(exported):
@@ -73,8 +67,8 @@ def with_nan():
     ("build", "reason"),
     [
         (lambda: tiny_model(keras.layers.Conv2D(4, 1, groups=2)), "XLA"),
-        (lambda: tiny_model(lambda features: keras.ops.cumsum(features, 1)), "Cumsum"),
-        (lambda: keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)]), "a face model maps"),
+        (lambda: tiny_model(lambda features: keras.ops.cumprod(features, 1)), "Cumprod"),
+        (lambda: keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)]), "an upscaler maps"),
         (with_nan, "NaN"),
         (quantised, "BatchMatMulV3"),
     ],
@@ -87,3 +81,51 @@ def test_a_model_that_cannot_be_served_is_refused_with_the_reason(gln, tmp_path,
 
 def test_a_name_cannot_lead_out_of_the_root(gln):
     assert gln("export", MODEL, "--name", "../elsewhere").failed_with("letters, digits")
+
+
+def test_the_two_step_method_is_refused(gln):
+    assert gln("export", "twostep-x4").failed_with("face detector")
+
+
+def run_litert(path, given):
+    interpreter = Interpreter(str(path))
+    (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+    interpreter.resize_tensor_input(source["index"], given.shape, strict=True)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(source["index"], given)
+    interpreter.invoke()
+    return interpreter.get_tensor(result["index"])
+
+
+def run_onnx(path, given):
+    import onnxruntime  # only once the export has turned its telemetry off
+
+    return onnxruntime.InferenceSession(path).run(["upscaled"], {"small": given})[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "suffix", "run"), [("litert", "tflite", run_litert), ("onnx", "onnx", run_onnx)]
+)
+def test_files_for_other_runtimes_compute_what_keras_does(gln, head, kind, suffix, run):
+    bicubic_model().save("mine.keras")
+    finished = gln("export", MODEL, "mine.keras", "--format", kind, "-o", "out")
+    assert finished.out.split() == [f"out/{MODEL}.{suffix}", f"out/mine.{suffix}"]
+    colour = np.asarray([head(44, 20)[0]] * 3, np.float32) / 255
+    for model, path in zip((MODEL, "mine.keras"), finished.out.split(), strict=True):
+        network = keras_gln.load(model)
+        given = colour[..., : network.input_shape[-1]].copy()
+        np.testing.assert_allclose(run(path, given), network(given), atol=1e-4)
+
+
+def test_a_file_that_strays_from_keras_is_not_written(gln, monkeypatch):
+    tiny_model().save("mine.keras")
+    monkeypatch.setattr(LiteNetwork, "__call__", lambda self, given: np.zeros(1, np.float32))
+    assert gln("export", "mine.keras", "-o", "mine.tflite").failed_with("strays from Keras")
+    assert os.listdir() == ["mine.keras"]
+
+
+def test_no_file_is_overwritten(gln, tmp_path):
+    (tmp_path / "mine.onnx").write_text("precious")
+    assert gln("export", MODEL, "-o", "mine.onnx").failed_with("already exists")
+    assert gln("export", MODEL, "-o", "mine.onnx", "--format", "litert").failed_with("litert")
+    assert (tmp_path / "mine.onnx").read_text() == "precious"

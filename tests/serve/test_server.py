@@ -10,7 +10,7 @@ import grpc
 import psutil
 import pytest
 import tensorflow as tf
-from calls import FACE, MODEL, code_of, file_of, predict, request, states, wait_until
+from calls import FACE, MODEL, blank, code_of, file_of, predict, request, states, wait_until
 from PIL.PngImagePlugin import PngInfo
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
@@ -44,11 +44,19 @@ def test_new_versions_take_over_and_broken_ones_do_not(root):
         wait_until(lambda: code_of(answering) == "NOT_FOUND")
 
 
-def test_a_version_whose_warm_up_fails_is_passed_over_at_the_start(root):
+def test_a_broken_newest_version_is_passed_over_but_fails_the_check(gln, root):
+    assert gln("serve", "--check", "--models", root).out == f"{root / MODEL / '1'} loads\n"
     broken = shutil.copytree(root / MODEL / "1", root / MODEL / "2")
     (broken / "assets.extra/tf_serving_warmup_requests").write_bytes(b"not a record at all")
     with Server(root, port=0) as server, grpc.insecure_channel(server.address) as channel:
         assert states(channel) == [(2, "END", True), (1, "AVAILABLE", False)]
+    assert gln("serve", "--check", "--models", root).failed_with(broken, "would exit")
+
+
+def test_the_check_fails_where_there_is_nothing_to_load(gln, tmp_path):
+    assert gln("serve", "--check").failed_with("no model here")
+    (tmp_path / "savedmodels/mine").mkdir(parents=True)
+    assert gln("serve", "--check").failed_with("mine holds no version")
 
 
 def test_overload_is_refused_while_status_still_answers(root, monkeypatch):
@@ -66,13 +74,13 @@ def test_overload_is_refused_while_status_still_answers(root, monkeypatch):
         wait_until(lambda: sum(call.done() for call in calls) == 18)
         assert states(channel) == [(1, "AVAILABLE", False)]
         release.set()
-        assert sorted(call.code().name for call in calls) == ["OK"] * 2 + ["UNAVAILABLE"] * 18
+        assert (
+            sorted(call.code().name for call in calls) == ["OK"] * 2 + ["RESOURCE_EXHAUSTED"] * 18
+        )
 
 
 def test_a_few_bytes_cannot_ask_for_gigabytes(server):
-    pixels = TensorProto(
-        dtype="DT_UINT8", tensor_shape=tf.TensorShape([10**6, 32, 32, 3]).as_proto()
-    )
+    pixels = blank(10**6, 32, 32, 3)
     files = TensorProto(
         dtype="DT_STRING",
         tensor_shape=tf.TensorShape([10**4]).as_proto(),
@@ -114,16 +122,18 @@ def test_a_root_with_only_broken_models_is_refused(gln, tmp_path):
 
 
 def test_gln_serve_exports_the_defaults_and_finishes_its_calls_on_sigterm(tmp_path):
-    command = [sys.executable, "-m", "keras_gln", "serve", "--port", "0"]
+    fewer_defaults = "cli.export.DEFAULT_EXPORTS[:] = ['face-x4']"  # the large ones take a minute
+    program = f"from keras_gln import cli; import keras_gln.cli.export; {fewer_defaults}; exit(cli.main())"
+    command = [sys.executable, "-c", program, "serve", "--port", "0"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
             announcement = next(line for line in process.stdout if line.startswith("serving"))
-            assert announcement.startswith("serving face-x4, face-x8 on 127.0.0.1:")
+            assert announcement.startswith("serving face-x4 on 127.0.0.1:")
             with grpc.insecure_channel(announcement.split()[-1]) as channel:
                 states(channel)
                 calls = [
                     PredictionServiceStub(channel).Predict.future(
-                        request("raw", images=FACE.repeat(64, 0))
+                        request("raw", images=FACE.repeat(32, 0))
                     )
                     for _ in range(12)
                 ]

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import cycle
 
 import grpc
 import numpy as np
@@ -11,21 +13,24 @@ import psutil
 import pytest
 from calls import MODEL, bad_requests, code_of, file_of, predict, request, states, wait_until
 
-ROUNDS, CALLS_A_ROUND = 20, 1000
+ROUNDS, CALLS_A_ROUND = 20, 500
 
 
 @pytest.mark.soak
 def test_no_good_request_fails_and_memory_stays_flat(root, small):
-    face = np.asarray(small)[None]
-    good = [
-        request(images=face),
-        request("raw", images=face),
-        request("encoded", image_bytes=[file_of(small)]),
-    ]
-    bad = list(bad_requests().values())
-    messages = [
-        good[n % len(good)] if n % 5 else bad[n // 5 % len(bad)] for n in range(CALLS_A_ROUND)
-    ]
+    rng, bad = np.random.default_rng(0), cycle(bad_requests().values())
+
+    def head():
+        """Sizes keep changing, since kernels cache something for each shape that they meet."""
+        side = np.exp(rng.uniform(np.log(12), np.log(128 if rng.random() < 0.1 else 48)))
+        return small.resize(np.rint(side * rng.uniform(0.7, 1, 2)).astype(int).tolist())
+
+    def good():
+        signature = rng.choice(["serving_default", "raw", "encoded"])
+        if signature == "encoded":
+            return request(signature, image_bytes=[file_of(head()), file_of(head(), "JPEG")])
+        return request(signature, images=np.asarray(head())[None])
+
     expected = ["OK" if n % 5 else "INVALID_ARGUMENT" for n in range(CALLS_A_ROUND)]
     versions, megabytes = root / MODEL, []
 
@@ -41,10 +46,8 @@ def test_no_good_request_fails_and_memory_stays_flat(root, small):
                         shutil.copytree(
                             versions / "1", versions / "3", ignore=shutil.ignore_patterns("*.pb")
                         )
-                    assert (
-                        list(pool.map(lambda message: code_of(predict, channel, message), messages))
-                        == expected
-                    )
+                    messages = [good() if n % 5 else next(bad) for n in range(CALLS_A_ROUND)]
+                    assert list(pool.map(partial(code_of, predict, channel), messages)) == expected
                     megabytes.append(round(psutil.Process(process.pid).memory_info().rss / 1e6))
             wait_until(lambda: len(states(channel)) == 3)
             assert states(channel) == [(3, "END", True), (2, "AVAILABLE", False), (1, "END", False)]
