@@ -7,7 +7,8 @@ from keras_gln.media.pixels import quantise
 from keras_gln.serve.headers import is_png, jpeg_exif, orientation, read_png
 
 OPAQUE = 255
-SPREAD = 8  # pixels, over which visible colours continue under transparency
+AROUND = [[down, across] for down in (0, -1, 1) for across in (0, -1, 1)]
+NOWHERE = -(2**24)  # further off than any pixel
 
 
 def decode(file: tf.Tensor) -> tf.Tensor:
@@ -34,7 +35,9 @@ def encode(enlarged: tf.Tensor, alpha: tf.Tensor) -> tf.Tensor:
 
     def with_alpha() -> tf.Tensor:
         resized = tf.image.resize(alpha, tf.shape(enlarged)[:2], "bicubic", antialias=True)
-        return tf.concat([enlarged, _levels(resized)], -1)
+        return tf.concat(
+            [enlarged, tf.cast(quantise(resized / OPAQUE, ops=keras.ops), tf.uint8)], -1
+        )
 
     pixels = tf.cond(tf.reduce_all(alpha == OPAQUE), lambda: enlarged, with_alpha)
     return tf.io.encode_png(pixels, compression=1)
@@ -45,21 +48,31 @@ def _opaque(colour: tf.Tensor) -> tf.Tensor:
 
 
 def _without_hidden_colours(pixels: tf.Tensor) -> tf.Tensor:
-    """Their own would show as a fringe. Far from anything visible, they get its mean colour."""
+    """Gives transparent pixels the nearest visible colour. Their own would show as a fringe.
 
-    def filled(known: tf.Tensor, sums: tf.Tensor) -> tf.Tensor:
-        return tf.where(known[..., 3:] > 0, known, tf.math.divide_no_nan(sums, sums[..., 3:]))
+    It is found by jump flooding: each pixel asks others, ever closer by, for their nearest.
+    """
+    sides, is_visible = tf.shape(pixels)[:2], pixels[..., 3:] > 0
+    places = tf.stack(tf.meshgrid(tf.range(sides[0]), tf.range(sides[1]), indexing="ij"), -1)
 
-    # A known pixel is its colour followed by 1, and an unknown one is all zeros.
-    is_visible = tf.cast(pixels[..., 3:] > 0, tf.float32)
-    (known,) = tf.while_loop(
-        lambda known: tf.reduce_min(known[..., 3]) == 0,
-        lambda known: [filled(known, tf.nn.avg_pool2d(known, 3, 1, "SAME"))],
-        [tf.concat([tf.cast(pixels[..., :3], tf.float32) * is_visible, is_visible], -1)[None]],
-        maximum_iterations=SPREAD,
+    def flood(jump: tf.Tensor, nearest: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        asked = tf.minimum(tf.maximum(places[:, :, None] + jump * AROUND, 0), sides - 1)
+        offered = tf.gather_nd(nearest, asked)
+        distances = tf.reduce_sum(tf.square(tf.cast(offered - places[:, :, None], tf.float32)), -1)
+        best = tf.gather(offered, tf.argmin(distances, -1), batch_dims=2)
+        return tf.where(jump > 1, (jump + 1) // 2, 0), best
+
+    _, nearest = tf.while_loop(
+        lambda jump, _: jump > 0,
+        flood,
+        (
+            tf.where(tf.reduce_all(is_visible), 0, tf.reduce_max(sides) // 2),
+            tf.where(is_visible, places, NOWHERE),
+        ),
+        parallel_iterations=1,
     )
-    colour = filled(known, tf.reduce_mean(known, (1, 2), keepdims=True))[0, ..., :3]
-    return tf.concat([_levels(colour), pixels[..., 3:]], -1)
+    colour = tf.gather_nd(pixels[..., :3] * tf.cast(is_visible, tf.uint8), tf.maximum(nearest, 0))
+    return tf.concat([colour, pixels[..., 3:]], -1)
 
 
 def _upright(pixels: tf.Tensor, turn: tf.Tensor) -> tf.Tensor:
@@ -68,7 +81,3 @@ def _upright(pixels: tf.Tensor, turn: tf.Tensor) -> tf.Tensor:
 
     pixels = tf.transpose(pixels, tf.where(among(5, 6, 7, 8), (1, 0, 2), (0, 1, 2)))
     return tf.reverse(pixels, tf.range(2)[tf.stack([among(3, 4, 7, 8), among(2, 3, 6, 7)])])
-
-
-def _levels(values: tf.Tensor) -> tf.Tensor:
-    return tf.cast(quantise(values / 255, ops=keras.ops), tf.uint8)

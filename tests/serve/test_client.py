@@ -97,7 +97,8 @@ def test_gln_upscale_gives_the_same_result_on_a_server(
     arguments = ["--aligned", "--scale", scale, "--server", server.address]
     assert gln("upscale", "a.png", "-o", "big.png", *arguments).status == 0
     wanted = float32_upscaler(scale, fast=True)("a.png")
-    assert largest_difference(Image.open("big.png"), wanted) <= 1
+    # At another scale than the model's, a server's result is clipped before it is resized.
+    assert psnr(Image.open("big.png"), wanted) > 50
 
 
 def test_a_whole_photo_has_its_faces_done_on_the_server(gln, server, photo):

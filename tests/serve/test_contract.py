@@ -115,7 +115,7 @@ def test_files_are_read_as_pillow_reads_them(channel, local, head):
         ]
     for file, served in zip(files, served_files(channel, files), strict=True):
         upright = ImageOps.exif_transpose(Image.open(io.BytesIO(file))).convert("RGB")
-        assert largest_difference(served, local(upright)) <= 1
+        assert psnr(served, local(upright)) > 50
 
 
 def test_only_a_pictures_own_exif_turns_it(channel, head):

@@ -122,8 +122,11 @@ def test_a_root_with_only_broken_models_is_refused(gln, tmp_path):
 
 
 def test_gln_serve_exports_the_defaults_and_finishes_its_calls_on_sigterm(tmp_path):
-    fewer_defaults = "cli.export.DEFAULT_EXPORTS[:] = ['face-x4']"  # the large ones take a minute
-    program = f"from keras_gln import cli; import keras_gln.cli.export; {fewer_defaults}; exit(cli.main())"
+    program = (
+        "from keras_gln.cli import export, main;"
+        "export.DEFAULT_EXPORTS[:] = ['face-x4'];"  # all of them would take a minute
+        "raise SystemExit(main())"
+    )
     command = [sys.executable, "-c", program, "serve", "--port", "0"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
         try:
