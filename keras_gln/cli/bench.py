@@ -47,6 +47,8 @@ def _print_served(model: str, seconds: float) -> None:
     print(f"{model} over gRPC, with the clients and the embedded server on this machine\n")
     print_table(
         {
+            "signature": speed.signature,
+            "sides": speed.sizes,
             "faces a call": str(speed.batch_size),
             "clients": str(speed.clients),
             "faces/s": f"{speed.faces_per_second:.1f}",

@@ -10,6 +10,7 @@ from keras_gln.cli.export import DEFAULT_EXPORTS
 from keras_gln.cli.options import MODEL_ROOT, below, positive
 from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
+from keras_gln.serve.allocator import reuse_freed_memory
 from keras_gln.startup import import_tensorflow_quietly
 
 
@@ -55,6 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
         for preset in DEFAULT_EXPORTS:
             print(f"exported {export(preset, arguments.models)}", flush=True)
 
+    reuse_freed_memory()
     with Server(
         arguments.models, arguments.host, arguments.port, arguments.max_requests, credentials
     ) as server:

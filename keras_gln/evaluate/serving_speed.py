@@ -18,6 +18,7 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 from keras_gln.runtime.engine import BATCH_SIZE
 from keras_gln.runtime.grpc import CHANNEL_OPTIONS
+from keras_gln.serve.allocator import reuse_freed_memory
 from keras_gln.serve.client import Client
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server
@@ -63,6 +64,7 @@ class ServedSpeed:
 
 def measure_served(model: str, seconds: float) -> list[ServedSpeed]:
     """Stock clients that each wait for their answer, and the embedded server in its own process."""
+    reuse_freed_memory()  # as `gln serve` does, so that neither side is favoured
     with tempfile.TemporaryDirectory() as root:
         local = tf.saved_model.load(str(export(model, root, SERVED_NAME)))
         with (
@@ -80,7 +82,7 @@ def _measure(load: Load, spec: Spec, signatures: Any, predict: Any, seconds: flo
     alias = "image_bytes" if load.signature == "encoded" else "images"
     local, served = [], []
     for batch in _batches(load, MIXED_SIDES if load.is_mixed else [(side, side)]):
-        local.append(partial(signatures[load.signature], **{alias: batch}))
+        local.append(partial(_run_locally, signatures[load.signature], {alias: batch}))
         request = PredictRequest(model_spec={"name": SERVED_NAME, "signature_name": load.signature})
         request.inputs[alias].CopyFrom(tf.make_tensor_proto(batch))
         served.append(partial(predict, request))
@@ -104,6 +106,10 @@ def _measure(load: Load, spec: Spec, signatures: Any, predict: Any, seconds: flo
         p50,
         p99,
     )
+
+
+def _run_locally(signature: Any, inputs: dict[str, tf.Tensor]) -> list[np.ndarray]:
+    return [output.numpy() for output in signature(**inputs).values()]
 
 
 def _batches(load: Load, sides: Sequence[tuple[int, int]]) -> list[tf.Tensor]:
@@ -146,6 +152,7 @@ def _served(root: str) -> Iterator[str]:
 @cache
 def _server(root: str) -> Server:
     """Lives in the other process."""
+    reuse_freed_memory()
     return Server(root, port=0)
 
 
