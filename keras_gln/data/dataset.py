@@ -181,7 +181,10 @@ def _batches(keys: tf.data.Dataset, plan: Callable[..., Plan], like: FacePairs) 
         return tf.ensure_shape(pixels, (None, side, side, like.channels))
 
     specs = [*cut.input_signature[:3], *photograph.input_signature[1:], tf.TensorSpec([None], bool)]
-    return through_python(keys, gather, specs).map(make, tf.data.AUTOTUNE).prefetch(2)
+    options = tf.data.Options()
+    options.threading.max_intra_op_parallelism = 1  # batches run side by side, which wastes less
+    batches = through_python(keys, gather, specs).map(make, tf.data.AUTOTUNE)
+    return batches.prefetch(2).with_options(options)
 
 
 def _stack(pictures: Iterable[np.ndarray], dtype: type) -> np.ndarray:
