@@ -72,6 +72,7 @@ def convolved(
     kernel: np.ndarray,
     biases: np.ndarray,
     slopes: np.ndarray,
+    *,
     strides: tuple[int, int] = (1, 1),
 ) -> KerasTensor:
     convolution = layers.Conv2D(len(biases), kernel.shape[:2], strides)

@@ -118,7 +118,9 @@ def heads_in(folder: Path, crop: int | None, count: int) -> list[Image.Image]:
 def rotated(head: Image.Image, angle: int) -> Image.Image:
     """Its edges are drawn out into the corners, which would otherwise show the angle."""
     pad = HEAD // 4
-    padded = np.pad(np.atleast_3d(head), ((pad, pad), (pad, pad), (0, 0)), "edge").squeeze()
+    padded = np.pad(
+        np.atleast_3d(np.asarray(head)), ((pad, pad), (pad, pad), (0, 0)), "edge"
+    ).squeeze()
     return Image.fromarray(padded).rotate(angle, BICUBIC).crop((pad, pad, pad + HEAD, pad + HEAD))
 
 
@@ -146,7 +148,7 @@ def pasted(head: Image.Image) -> Case:
 
 
 def faces_in(picture: Image.Image) -> list[Face]:
-    return find_faces(np.atleast_3d(picture))
+    return find_faces(np.atleast_3d(np.asarray(picture)))
 
 
 def at_head(case: Case) -> Face | None:

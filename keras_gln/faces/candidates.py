@@ -22,7 +22,7 @@ def joined(parts: Iterable[np.ndarray]) -> np.ndarray:
     return np.frombuffer(bytearray().join(part.tobytes() for part in parts), CANDIDATE)
 
 
-def judged(centres: np.ndarray, tops: np.ndarray | complex, outputs: np.ndarray) -> np.ndarray:
+def judged(centres: np.ndarray, tops: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """What a network made of some squares. Each of `tops` runs along a square's top edge."""
     left, top, right, bottom = outputs.T[:4]
     found = np.zeros(len(outputs), CANDIDATE)
