@@ -16,7 +16,7 @@ DEFAULT_EXPORTS = [
     *map(sharp_twin, DEFAULT_PRESETS.values()),
     *(preset_name(FAST_FAMILY, scale) for scale in SCALES),
 ]
-SUFFIXES = {"savedmodel": "", "litert": ".tflite", "onnx": ".onnx"}
+SUFFIXES = {"litert": ".tflite", "onnx": ".onnx"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder, or for one model a .tflite or .onnx file; default: %(default)s",
     )
     add("--name", help="export one model under this name; default: its own")
-    add("--format", choices=SUFFIXES, help="default: that of the --out file, or else savedmodel")
+    add("--format", choices=["savedmodel", *SUFFIXES], help="default: savedmodel, or --out's")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    implied = {suffix: kind for kind, suffix in SUFFIXES.items() if suffix}.get(
-        arguments.out.suffix
-    )
+    implied = next((kind for kind, end in SUFFIXES.items() if end == arguments.out.suffix), None)
     kind = arguments.format or implied or "savedmodel"
     if implied not in (None, kind):
         raise InputError(f"{arguments.out} is no name for an export in the {kind} format")

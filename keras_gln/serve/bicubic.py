@@ -5,6 +5,8 @@ import tensorflow as tf
 
 from keras_gln.runtime.tensorflow import Graph, frozen, traced
 
+OP = "ResizeBicubic"
+
 
 def resize(pictures: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
     planes = tf.transpose(pictures, (0, 3, 1, 2))
@@ -15,7 +17,7 @@ def resize(pictures: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
 def without_resize_op(model: keras.Model) -> Graph:
     """The frozen model, with `resize` in place of that op, whichever layer brought it."""
     function = traced(model)
-    resizes = [op for op in function.graph.get_operations() if op.type == "ResizeBicubic"]
+    resizes = [op for op in function.graph.get_operations() if op.type == OP]
     # Without centred pixels the op uses another kernel, and is left to be refused.
     names = {op.name for op in resizes if op.get_attr("half_pixel_centers")}
     if not names:
@@ -29,6 +31,9 @@ def without_resize_op(model: keras.Model) -> Graph:
         if node.name in names:
             node.op = replacement.function_def.signature.name
             node.ClearField("attr")
+        # Nodes are named after their ops, and a profile should not show one that is gone.
+        node.name = node.name.replace(OP, "bicubic")
+        node.input[:] = [name.replace(OP, "bicubic") for name in node.input]
     source, result = function.inputs[0].name, function.outputs[0].name
     return lambda given: tf.graph_util.import_graph_def(graph, {source: given}, [result])[0]
 

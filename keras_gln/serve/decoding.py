@@ -35,9 +35,8 @@ def encode(enlarged: tf.Tensor, alpha: tf.Tensor) -> tf.Tensor:
 
     def with_alpha() -> tf.Tensor:
         resized = tf.image.resize(alpha, tf.shape(enlarged)[:2], "bicubic", antialias=True)
-        return tf.concat(
-            [enlarged, tf.cast(quantise(resized / OPAQUE, ops=keras.ops), tf.uint8)], -1
-        )
+        levels = quantise(resized / OPAQUE, ops=keras.ops)
+        return tf.concat([enlarged, tf.cast(levels, tf.uint8)], -1)
 
     pixels = tf.cond(tf.reduce_all(alpha == OPAQUE), lambda: enlarged, with_alpha)
     return tf.io.encode_png(pixels, compression=1)

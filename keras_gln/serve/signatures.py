@@ -76,9 +76,7 @@ class _Graphs:
             files = checked_bytes(checked_batch(image_bytes, FILES))
             sides = tf.map_fn(stored_sides, files, fn_output_signature=tf.int32)
             files = checked_sides(files, sides, self._spec)
-            order = tf.argsort(
-                sides[:, 0] * 2**10 + sides[:, 1]
-            )  # so that like sizes share batches
+            order = tf.argsort(sides[:, 0] * 2**10 + sides[:, 1])  # like sizes can share a batch
             kinds = [RGBA, VALUES, SIDES, LENGTH]
             pictures, values, sides, lengths = collected(read, tf.size(files), kinds)
             values, sides, ends = values.concat(), sides.concat(), tf.cumsum(lengths.stack())

@@ -138,7 +138,8 @@ def test_only_a_pictures_own_exif_turns_it(channel, head):
 
 
 def test_transparency_is_kept_and_what_it_hides_is_not(channel, small):
-    is_hidden = np.hypot(*np.mgrid[-16:16, -16:16]) > 12
+    is_hidden = np.ones((32, 32), bool)
+    is_hidden[3:26, 7:30] = False  # a rectangle, so that no pixel has two nearest visible ones
     cut_outs = [np.dstack([small, np.full((32, 32), 255, np.uint8)]) for _ in range(2)]
     cut_outs[0][is_hidden], cut_outs[1][is_hidden] = (255, 0, 255, 0), (0, 255, 0, 0)
     files = [file_of(Image.fromarray(each)) for each in cut_outs]
@@ -147,7 +148,7 @@ def test_transparency_is_kept_and_what_it_hides_is_not(channel, small):
     assert [largest_difference(first, other) for other in others] == [0, 0]
     locally = keras_gln.upscale(cut_outs[0], model=MODEL, aligned=True)
     assert largest_difference(first[..., 3], locally[..., 3]) <= 1
-    assert psnr(first[first[..., 3] == 255], locally[first[..., 3] == 255]) > 40
+    assert psnr(first[first[..., 3] == 255], locally[first[..., 3] == 255]) > 48
 
 
 def test_a_short_repeated_field_is_filled_with_its_last_value(channel):

@@ -69,7 +69,8 @@ def test_a_gpu_gets_the_whole_network_and_no_copy_inside_a_loop(kinds, exported)
     assert old["raw"]["copies"], "the method must find those that version 0.1 made"
     assert len(new) == 6
     for folder, placements in zip(folders, new, strict=True):
-        assert b"ResizeBicubic" not in (folder / "saved_model.pb").read_bytes()
+        mentions = (folder / "saved_model.pb").read_bytes().count(b"ResizeBicubic")
+        assert mentions == 0
         for looped in placements.values():
             assert ARITHMETIC & set(looped["ops"])
             assert looped["copies"] == []

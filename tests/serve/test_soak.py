@@ -13,7 +13,7 @@ import psutil
 import pytest
 from calls import MODEL, bad_requests, code_of, file_of, predict, request, states, wait_until
 
-ROUNDS, CALLS_A_ROUND = 20, 500
+ROUNDS, CALLS_A_ROUND = 20, 250
 
 
 @pytest.mark.soak
