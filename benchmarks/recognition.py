@@ -19,7 +19,7 @@ from scipy.spatial.distance import cdist
 from keras_gln import Upscaler
 from keras_gln.cli.terminal import print_table
 from keras_gln.data.folders import list_splits
-from keras_gln.data.portraits import Portrait
+from keras_gln.data.portraits import Portrait, as_array
 from keras_gln.evaluate.baselines import interpolate
 from keras_gln.evaluate.recogniser import Recogniser
 from keras_gln.media.pictures import to_picture
@@ -83,7 +83,7 @@ def shrunk(truth: np.ndarray, resolution: int, quality: int | None) -> np.ndarra
     if quality:
         small.save(file := io.BytesIO(), "JPEG", quality=quality)
         small = Image.open(file)
-    return np.atleast_3d(small)
+    return as_array(small)
 
 
 if __name__ == "__main__":

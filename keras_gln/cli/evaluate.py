@@ -116,8 +116,10 @@ def _score(
     scales = {upscaler.scale for upscaler in upscalers.values()}
     with progress_bar(len(benchmark.paths) * len(scales) * len(benchmark.conditions)) as bar:
         for trial in benchmark.trials(upscalers):
-            for observer in filter(None, (scoreboard, gallery, verification)):
-                observer.add(trial)
+            scoreboard.add(trial)
+            gallery.add(trial)
+            if verification:
+                verification.add(trial)
             bar.update(len(trial.paths))
     if scores := scoreboard.scores():
         verdicts = verification.verdicts() if verification else []

@@ -50,15 +50,15 @@ def cut(pictures: tf.Tensor, sizes: tf.Tensor, settings: tf.Tensor, side: tf.Ten
     frames = Frame(*tf.unstack(settings, axis=1))
     truths = tf.zeros((tf.shape(pictures)[0], side, side, tf.shape(pictures)[3]))
     is_tilted, given = frames.tilt != 0, (pictures, sizes, frames)
-    truths = for_some(~is_tilted, lambda _, *some: _upright(*some, side, side), truths, *given)
-    truths = for_some(is_tilted, lambda _, *some: _tilted(*some, side), truths, *given)
+    truths = for_some(~is_tilted, lambda _, *some: _upright(side, side, *some), truths, *given)
+    truths = for_some(is_tilted, lambda _, *some: _tilted(side, *some), truths, *given)
     truths = for_some((frames.is_grey > 0) & (tf.shape(truths)[3] == 3), _grey, truths)
     is_relit = (frames.gamma != 1) | (frames.lift != 0) | (frames.green != 1)
     return whole_levels(for_some(is_relit, _relit, truths, frames))
 
 
 def _upright(
-    pictures: tf.Tensor, sizes: tf.Tensor, frames: Frame, height: tf.Tensor, width: tf.Tensor
+    height: tf.Tensor, width: tf.Tensor, pictures: tf.Tensor, sizes: tf.Tensor, frames: Frame
 ) -> tf.Tensor:
     pixels = tf.cast(pictures, tf.float32)
     axes = (frames.y, frames.step_down, height), (frames.x, frames.step_across, width)
@@ -69,13 +69,13 @@ def _upright(
     return pixels
 
 
-def _tilted(pictures: tf.Tensor, sizes: tf.Tensor, frames: Frame, side: tf.Tensor) -> tf.Tensor:
+def _tilted(side: tf.Tensor, pictures: tf.Tensor, sizes: tf.Tensor, frames: Frame) -> tf.Tensor:
     """A turn is a stretch and two shears, each of which filters along one axis alone."""
     cos, sin = tf.cos(frames.tilt), tf.sin(frames.tilt)
     width = side + _slack(sin / cos, side)
     height = side + _slack(sin * cos, width)
     frames = frames._replace(step_across=frames.step_across * cos, step_down=frames.step_down / cos)
-    stretched = _upright(pictures, sizes, frames, height, width)
+    stretched = _upright(height, width, pictures, sizes, frames)
     return _sheared(_sheared(stretched, sin * cos, side), -sin / cos, side)
 
 

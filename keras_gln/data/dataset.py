@@ -4,7 +4,7 @@ Python fetches each picture and draws its frame and its camera. Tensor operation
 a whole batch at once.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,7 +71,10 @@ class Plan(NamedTuple):
 
 
 class FacePairs:
-    """Makes pairs with truths of `side`. With no `framing`, they are the same on every pass."""
+    """Makes pairs with truths of `side`. With no `framing`, they are the same on every pass.
+
+    Without `check_size`, pictures too small to be truths are used, as an older run used them.
+    """
 
     def __init__(
         self,
@@ -187,9 +190,8 @@ def _batches(keys: tf.data.Dataset, plan: Callable[..., Plan], like: FacePairs) 
     return batches.prefetch(2).with_options(options)
 
 
-def _stack(pictures: Iterable[np.ndarray], dtype: type) -> np.ndarray:
+def _stack(pictures: Sequence[np.ndarray], dtype: type) -> np.ndarray:
     """Each in the top left of a place as large as the largest."""
-    pictures = list(pictures)
     batch = np.zeros((len(pictures), *np.max([each.shape for each in pictures], axis=0)), dtype)
     for place, picture in zip(batch, pictures, strict=True):
         place[: picture.shape[0], : picture.shape[1]] = picture

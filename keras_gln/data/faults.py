@@ -1,6 +1,7 @@
 """What a camera does to a batch of pictures: lens, sampling, sharpening, noise, JPEG, zoom."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -50,7 +51,7 @@ def photograph(truths: tf.Tensor, settings: tf.Tensor, grain: tf.Tensor) -> tf.T
     shots, size = Shot(*tf.unstack(settings, axis=1)), tf.shape(grain)[1:3]
     margin = tf.minimum(LENS_MARGIN * (tf.shape(truths)[1] // size[0]), tf.shape(truths)[1:3])
     is_smeared = (shots.defocus > 0) | (shots.shake_down != 0) | (shots.shake_across != 0)
-    truths = for_some(is_smeared, lambda *some: _smeared(*some, margin), truths, shots)
+    truths = for_some(is_smeared, partial(_smeared, margin=margin), truths, shots)
 
     whole = [
         tf.cast(tf.fill(tf.shape(shots.kind), tf.shape(truths)[n]), tf.float32) for n in (1, 2)

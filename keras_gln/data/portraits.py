@@ -47,8 +47,8 @@ class Portrait:
                 raise InputError(f"a head of {head} pixels is too small for a truth of {side}")
             plain = plain_picture(picture, colour, (most, most))
             if head > most:
-                size = (round(length * most / min(plain.size)) for length in plain.size)
-                plain = plain.resize(tuple(size), BICUBIC, reducing_gap=2)
+                size = [round(length * most / min(plain.size)) for length in plain.size]
+                plain = plain.resize(size, BICUBIC, reducing_gap=2)
             return cls(levels_of(plain), min(head, most))
 
         return read_picture(path, decode)
@@ -60,7 +60,7 @@ class Portrait:
     def framed(self, side: int = FACE_SIZE) -> np.ndarray:
         """The head, exactly as the benchmark frames it."""
         head = to_picture(middle(self.levels, self.head))
-        return np.atleast_3d(head.resize((side, side), BICUBIC))
+        return as_array(head.resize((side, side), BICUBIC))
 
 
 class Portraits:
@@ -112,9 +112,14 @@ def plain_picture(picture: Image.Image, colour: bool, enough: tuple[int, int]) -
     return plain if colour else plain.convert("L")
 
 
+def as_array(picture: Image.Image) -> np.ndarray:
+    """(height, width, channels), even for grey."""
+    return np.atleast_3d(np.asarray(picture))
+
+
 def levels_of(picture: Image.Image) -> np.ndarray:
     """With one channel if it has no colour."""
-    levels = np.atleast_3d(picture)
+    levels = as_array(picture)
     return levels[..., :1] if is_grey(levels[::16]) and is_grey(levels) else levels
 
 

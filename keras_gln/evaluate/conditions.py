@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from keras_gln.data.camera import TWO_STEP_CAMERA, Camera, Exposure
-from keras_gln.data.portraits import LFW_HEAD, Portrait
+from keras_gln.data.portraits import LFW_HEAD, Portrait, as_array
 from keras_gln.media.pictures import to_picture
 from keras_gln.media.pixels import BICUBIC
 from keras_gln.spec import FACE_SIZE
@@ -84,10 +84,10 @@ def _framed_by_hand(
     picture = to_picture(np.pad(portrait.levels, [(margin, margin)] * 2 + [(0, 0)], "symmetric"))
     x, y = np.divide(picture.size, 2) + shift
     box = x - half, y - half, x + half, y + half
-    return np.atleast_3d(picture.rotate(degrees, BICUBIC).resize((side, side), BICUBIC, box))
+    return as_array(picture.rotate(degrees, BICUBIC).resize((side, side), BICUBIC, box))
 
 
 def _uncropped(portrait: Portrait, side: int) -> np.ndarray:
     picture = to_picture(portrait.levels)
-    levels = np.atleast_3d(picture.reduce(max(1, min(picture.size) // (2 * side))))
+    levels = as_array(picture.reduce(max(1, min(picture.size) // (2 * side))))
     return levels[: levels.shape[0] // 8 * 8, : levels.shape[1] // 8 * 8]

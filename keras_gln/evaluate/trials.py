@@ -23,6 +23,7 @@ from keras_gln.upscaling.upscaler import Upscaler
 PIXELS_AT_ONCE = 64 * FACE_SIZE**2  # of truths
 
 Pictures = Sequence[np.ndarray]  # 8-bit, as (height, width, channels)
+Pairs = tuple[str, Sequence[Path], Pictures, Pictures]  # a condition, files, inputs and truths
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Benchmark:
                         results[name] = list(map(np.asarray, upscaler.map(inputs)))
                 yield Trial(scale, condition, paths, truths, results)
 
-    def _shrunk(self, scale: int) -> Iterator[tuple[str, Sequence[Path], Pictures, Pictures]]:
+    def _shrunk(self, scale: int) -> Iterator[Pairs]:
         conditions, side = Conditions(self.conditions, scale, self.size), self.size or FACE_SIZE
         faces = ((path, conditions.expose(portrait)) for path, portrait in self._portraits(side))
         for some in in_groups(faces, lambda _: side**2, PIXELS_AT_ONCE):
@@ -89,9 +90,7 @@ class Benchmark:
                 self.unusable.add(path)
                 self.on_fault(error)
 
-    def _real(
-        self, scale: int, low_res: Path
-    ) -> Iterator[tuple[str, Sequence[Path], Pictures, Pictures]]:
+    def _real(self, scale: int, low_res: Path) -> Iterator[Pairs]:
         pairs = RealPairs(self.paths, low_res, scale, colour=True)
         self.unusable |= set(self.paths) - set(pairs.paths)
         faces = ((path, *pairs[index]) for index, path in enumerate(pairs.paths))

@@ -100,9 +100,9 @@ def test_the_report_is_one_file_in_which_names_stay_text(gln, truth):
     for figure in finished.out.splitlines()[4].split()[3:]:
         assert f">{figure}</td>" in page
     assert "<code>faces</code>" in page
-    assert "<strong>default</strong>" in page
-    top = max(row["psnr"] for row in scores().values())
-    assert f'<td class="best">{top:.2f}</td>' in page
+    top = max(scores().values(), key=lambda row: row["psnr"])
+    assert f"<strong>{top['method']}</strong>" in page
+    assert f'<td class="best">{top["psnr"]:.2f}</td>' in page
     best, typical, worst = np.reshape(re.findall(r", (\S+) dB</fig", page), (3, 3)).astype(float)
     assert best[0] > typical[0] > worst[0]
     assert worst[0] == pytest.approx(scores()[4, "clean", "default"]["worst_gain"], abs=0.006)
