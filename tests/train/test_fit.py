@@ -101,6 +101,7 @@ def test_a_two_step_run_trains_both_steps_and_keeps_the_atoms_non_negative(gln, 
         atoms = network.get_weights()[-1]
         assert atoms.min() >= 0
         assert (atoms != untrained[name].get_weights()[-1]).any()
+    assert gln("export", "run/model.keras").failed_with("face detector")
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(gln, faces, tiny, tmp_path
     stop_at(2)
     assert gln(*arguments).status == 130
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4000, limits[1]))
     try:
         finished = gln(*arguments)
     finally:
