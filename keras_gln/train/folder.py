@@ -71,7 +71,8 @@ class RunFolder:
         record = self._read_record()
         if "steps" not in record:
             return None
-        return Outcome(self.model, *(record.get(field.name) for field in fields(Outcome)[1:]))
+        stored = [field.name for field in fields(Outcome)[1:] if field.name in record]
+        return Outcome(self.model, **{name: record[name] for name in stored})
 
     def finish(self, outcome: Outcome) -> None:
         self._write_record(self._read_record() | asdict(outcome))

@@ -35,7 +35,9 @@ logger = logging.getLogger(__name__)
 
 FEWEST_VALIDATION_FACES = 16
 SLOW_ON_A_CPU = ("paper", "gln6", "gln4", "ln-only", "large")
-QUICKER = "; on a CPU, quicker choices are --minutes 10, --arch face and --init face-x{scale}"
+QUICKER = (
+    "; on a CPU, quicker choices are a limit of --minutes, --arch face and --init face-x{scale}"
+)
 REFUSED = -1  # in place of a stage
 
 
@@ -138,7 +140,7 @@ class Run:
 
 def _identity(settings: Settings) -> dict[str, Any]:
     """What makes two commands the same run. Files may move, as they do between machines."""
-    identity = asdict(settings) | {
+    identity: dict[str, Any] = asdict(settings) | {
         "shares": list(settings.shares),
         "camera": " ".join(settings.camera),
         "low_res": bool(settings.low_res),
