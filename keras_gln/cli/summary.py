@@ -10,9 +10,9 @@ if TYPE_CHECKING:
 
 
 class Summary:
-    def __init__(self, passed_over: int, aligned: bool) -> None:
+    def __init__(self, passed_over: int, aligned: bool, detect: bool) -> None:
         self.counts: Counter[str] = Counter(passed_over=passed_over)
-        self._aligned = aligned
+        self._aligned, self._detect = aligned, detect
 
     def add(self, outcome: "Outcome") -> None:
         counts = self.counts
@@ -22,11 +22,11 @@ class Summary:
         counts["done"] += 1
         counts["doubtful"] += outcome.doubtful
         counts["redrawn"] += sum(face["model"] is not None for face in outcome.faces)
-        if not outcome.is_one_head:
+        if outcome.is_one_head:
+            counts["heads"] += not self._aligned
+        elif self._detect:
             counts["found"] += len(outcome.faces)
             counts["faceless"] += not outcome.faces
-        elif not self._aligned:
-            counts["heads"] += 1
 
     def line(self, scale: int, out: str) -> str:
         counts = self.counts

@@ -106,7 +106,7 @@ def run(arguments: argparse.Namespace) -> int:
         settings = _settings(arguments, _boxes(arguments, job, streams), stack)
         scale = settings.upscaler().scale
         lines = _open_report(arguments, job, stack) if arguments.json else None
-        summary = Summary(job.passed_over, arguments.aligned)
+        summary = Summary(job.passed_over, arguments.aligned, not arguments.no_detect)
         progress = stack.enter_context(closing(LateProgress(len(job.tasks))))
         outcomes = carry_out(job, settings, arguments.overwrite, progress.show)
         for outcome in map(streams.deliver, stack.enter_context(closing(outcomes))):

@@ -93,7 +93,7 @@ class Animation:
             check_fits(name, levels.shape[1], levels.shape[0])
             picture, options = for_pillow(to_picture(shallow(levels)), name, info)
             pictures.append(picture)
-        options |= {"duration": self._durations, "quality": QUALITY}
+        options |= {"duration": _delays(self._durations, name), "quality": QUALITY}
         if name == "GIF":
             options["disposal"] = 2  # or each frame would show through the next one's transparency
         if name != "GIF" or self._loop is not None:
@@ -104,6 +104,13 @@ class Animation:
         with decoding():
             self._picture.seek(number)
         return self._picture
+
+
+def _delays(durations: list[float], name: str) -> list[int]:
+    """In the format's whole steps. Each frame's end is rounded, so that no error builds up."""
+    step, longest = (10, 0xFFFF) if name == "GIF" else (1, 0xFFFFFF)
+    ends = np.rint(np.cumsum(durations) / step).astype(int)
+    return (step * np.diff(ends, prepend=0).clip(max=longest)).tolist()
 
 
 def _alike(pages: list[Frame]) -> Iterator[Frame]:

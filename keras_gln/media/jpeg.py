@@ -8,6 +8,8 @@ import numpy as np
 from PIL import Image, JpegImagePlugin
 
 END_MARKER = b"\xff\xd9"
+PROGRESSIVE_MARKER = b"\xff\xc2"
+SCAN_MARKER = b"\xff\xda"
 JFIF_HEADER_BYTES = 20
 
 
@@ -19,6 +21,8 @@ def without_end_marker(file: IO[bytes]) -> Image.Image | None:
         JpegImagePlugin.JpegImageFile(io.BytesIO(stored + 64 * filler + END_MARKER))
         for filler in (b"\x00", b"\x5a")
     )
+    if first.info.get("progressive") and _finished_coefficients(stored) < 64 * first.layers:
+        return None
     return first if first.tobytes() == second.tobytes() else None
 
 
@@ -31,6 +35,16 @@ def save_jpeg(levels: np.ndarray, file: IO[bytes], info: Mapping[str, Any], qual
     described = _stand_in(info)
     segments = described[JFIF_HEADER_BYTES:][: len(described) - len(_stand_in({}))]
     file.writelines([encoded[:JFIF_HEADER_BYTES], segments, encoded[JFIF_HEADER_BYTES:]])
+
+
+def _finished_coefficients(stored: bytes) -> int:
+    """How many of each block's have had their last bit, over the scans and the components."""
+    count = 0
+    for scan in stored.rpartition(PROGRESSIVE_MARKER)[2].split(SCAN_MARKER)[1:]:
+        components = scan[2]
+        first, last, bits = scan[3 + 2 * components :][:3]
+        count += components * (last - first + 1) * (bits & 0xF == 0)
+    return count
 
 
 def _stand_in(info: Mapping[str, Any]) -> bytes:

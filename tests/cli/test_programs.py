@@ -96,6 +96,17 @@ def test_each_input_gets_its_own_boxes(photos, photo, encoding):
     assert photos(*command, "--no-detect").out.startswith("1 upscaled x4 into out, 1 skipped")
 
 
+def test_an_entry_of_boxes_may_run_over_several_lines(photos, small):
+    save(small, "a.png", "b.png")
+    faces = [{"box": [6, 6, 20, 20]}]
+    text = "".join(json.dumps({"input": f"{n}.png", "faces": faces}, indent=2) + "\n" for n in "ab")
+    Path("boxes.json").write_text(text)
+    command = "a.png", "b.png", "-o", "out", "--boxes", "boxes.json", "--no-detect"
+    assert photos(*command).out.strip() == "2 upscaled x4 into out, 2 faces redrawn"
+    Path("boxes.json").write_text(text + "{")
+    assert photos(*command).failed_with(f"line {len(text.splitlines()) + 1} is not like")
+
+
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [

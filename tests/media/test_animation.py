@@ -117,3 +117,16 @@ def test_deep_pages_keep_their_levels(convert, upscale, frames, mode):
     expected = np.array([upscale(page) for page in pages])
     np.testing.assert_array_equal(tifffile.imread("big.tif"), expected, strict=True)
     assert psnr(expected / 257, frames_of("big.gif", mode)) > 33
+
+
+@pytest.mark.parametrize("name", ["b.avif", "b.gif", "b.webp"])
+def test_delays_that_a_format_must_round_keep_their_sum(convert, frames, name):
+    write("a.png", frames, duration=100 / 3)
+    assert convert("a.png", name).status == 0
+    assert sum(frame.info["duration"] for frame in frames_of(name)) == 100
+
+
+def test_a_delay_that_is_too_long_for_gif_becomes_its_longest(convert, frames):
+    write("a.webp", frames, duration=[700_000, 50, 50])
+    assert convert("a.webp", "b.gif").status == 0
+    assert [frame.info["duration"] for frame in frames_of("b.gif")] == [655_350, 50, 50]

@@ -247,6 +247,25 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(gln, upscale, picture, opt
             upscale("a.jpg")
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_a_progressive_jpeg_that_ends_between_two_scans_is_cut_short(upscale, picture, mode):
+    picture.convert(mode).save("whole.jpg", progressive=True)
+    whole = Path("whole.jpg").read_bytes()
+    for end in (whole.rindex(b"\xff\xc4"), whole.rindex(b"\xff\xda")):
+        Path("a.jpg").write_bytes(whole[:end])
+        with pytest.raises(InputError, match="cut short"):
+            upscale("a.jpg")
+
+
+def test_a_folder_may_hold_the_rarer_picture_formats(convert, small):
+    Path("in").mkdir()
+    suffixes = ["dib", "j2k", "jpf", "jpx", "mpo", "pbm", "pcx", "pnm", "qoi", "tga"]
+    for suffix in suffixes:
+        small.save(f"in/{suffix}.{suffix}")
+    assert convert("in", "out").status == 0
+    assert sorted(path.stem for path in Path("out").iterdir()) == suffixes
+
+
 @pytest.mark.parametrize("suffix", ["png", "tif", "webp", "gif", "heic", "avif", "bmp", "jp2"])
 def test_a_picture_that_is_cut_short_is_named_as_damaged(convert, picture, suffix):
     picture.save(path := Path(f"a.{suffix}"))

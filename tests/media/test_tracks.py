@@ -161,3 +161,28 @@ def test_location_is_copied_only_on_request(convert, key):
     convert("a.mov", "kept.mp4", "--keep-metadata")
     assert key not in opened("plain.mp4").metadata
     assert opened("kept.mp4").metadata[key] == "+51.5000-000.1000/"
+
+
+@pytest.mark.parametrize("name", ["a.flv", "a.mkv"])
+def test_a_recording_whose_clock_starts_late_begins_at_once(convert, name):
+    with recording(name, output_ts_offset="3600") as made:
+        made.video(PICTURES)
+        made.sound("mp3")
+        chapter = {"id": 1, "start": 3_600_200, "end": 3_600_400, "time_base": MILLISECOND}
+        made.file.set_chapters([chapter | {"metadata": {}}])
+    assert convert(name, "b.mkv").status == 0
+    assert frames_of("b.mkv")[0].time == pytest.approx(0, abs=0.1)
+    assert sound_of("b.mkv")[0] == pytest.approx(0, abs=0.1)
+    starts = [float(each["start"] * each["time_base"]) for each in opened("b.mkv").chapters()]
+    assert starts == pytest.approx([0.2] * (name == "a.mkv"), abs=0.1)
+
+
+@pytest.mark.parametrize("result", ["b.mkv", "b.mp4"])
+def test_what_was_trimmed_off_is_neither_seen_nor_heard(convert, result):
+    with recording("a.mp4", output_ts_offset="-0.24") as made:
+        made.video(PICTURES)
+        made.sound()
+    assert convert("a.mp4", result).status == 0
+    assert len(frames_of(result)) == 4
+    assert frames_of(result)[0].time == pytest.approx(0, abs=0.05)
+    assert sound_of(result)[1] == pytest.approx(0.16, abs=0.06)

@@ -110,15 +110,22 @@ def test_a_broadcast_may_begin_between_key_frames(convert, fade):
     assert numbers_of(frames_of("b.mp4"), fade) == list(range(6, 12))
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.mpg", "mpeg2video"), ("a.mts", "libx264")])
-def test_interlaced_video_loses_its_combs(convert, name, codec):
+@pytest.mark.parametrize(
+    ("name", "codec", "settings"),
+    [
+        ("a.mpg", "mpeg2video", {"options": {"flags": "+ildct+ilme"}}),
+        ("a.mts", "libx264", {"options": {"flags": "+ildct+ilme"}}),
+        ("a.mkv", "mjpeg", {"field_order": 2, "pix_fmt": "yuvj422p"}),
+        ("a.mov", "mjpeg", {"field_order": 3, "pix_fmt": "yuvj420p"}),
+    ],
+)
+def test_interlaced_video_loses_its_combs(convert, name, codec, settings):
     fields = np.full((12, 48, 128, 3), 30, np.uint8)
     for number, field in enumerate(fields):
         field[:, 8 * number : 8 * number + 24] = 220
     woven = fields[::2].copy()
     woven[:, 1::2] = fields[1::2, 1::2]
-    write_video(name, woven, codec, options={"flags": "+ildct+ilme"})
-    assert frames_of(name)[0].interlaced_frame
+    write_video(name, woven, codec, **settings)
     assert convert(name, "b.mp4").status == 0
     frames = frames_of("b.mp4")
     assert len(frames) == 6
@@ -134,6 +141,7 @@ def test_interlaced_video_loses_its_combs(convert, name, codec):
         ((16, 1280), {"matrix": "ITU709"}, (1, 1)),
         ((16, 16), {"matrix": "ITU709", "colorspace": 1}, (1, 1)),
         ((16, 16), {"matrix": "ITU709", "colorspace": 1, "color_range": 2}, (1, 1)),
+        ((16, 16), {"matrix": "BT2020", "colorspace": 10}, (9, 9)),
         ((16, 16), {"codec": "mjpeg", "pix_fmt": "yuvj422p", "color_range": 2}, (5, 6)),
         ((16, 16), {"codec": "png", "pix_fmt": "rgb24"}, (1, 1)),
         ((16, 16), {"codec": "libx264rgb", "pix_fmt": "rgb24"}, (1, 1)),
@@ -146,6 +154,11 @@ def test_colours_are_kept_and_tagged(convert, size, settings, tags):
     frame = frames_of("b.mp4")[0]
     assert (frame.format.name, frame.colorspace, frame.color_primaries) == ("yuv420p", *tags)
     assert rgb(frame).mean((0, 1)) == pytest.approx(COLOUR, abs=2)
+
+
+def test_colours_that_cannot_be_converted_are_refused_by_name(convert):
+    write_video("a.mp4", flat(), colorspace=8)
+    assert convert("a.mp4", "b.mp4").failed_with("a.mp4", "YCgCo")
 
 
 def test_grey_stays_grey(convert, still):
@@ -246,6 +259,49 @@ def test_a_video_that_is_cut_short_is_named(convert, name, codec, options, kept)
     Path(name).write_bytes(whole[: int(kept * len(whole))])
     assert convert(name, "out").failed_with(name, "cut short")
     assert not list(Path().glob("out/a*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "header"),
+    [("a.avi", "mpeg4", 8), ("a.flv", "flv", 0), ("a.mxf", "mpeg2video", 0)],
+)
+def test_a_video_that_is_cut_between_two_frames_is_named(convert, fade, name, codec, header):
+    write_video(name, fade, codec)
+    assert convert(name, "whole.mp4").errors == []
+    with opened(name) as file:
+        end = list(file.demux())[8].pos - header
+    Path(name).write_bytes(Path(name).read_bytes()[:end])
+    assert convert(name, "out").failed_with(name, "cut short")
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "block"),
+    [
+        ("a.ts", "libx264", 1),
+        ("a.ts", "libx264", 188),
+        ("a.m2ts", "libx264", 192),
+        ("a.ts", "libx265", 1),
+        ("a.vob", "mpeg2video", 2048),
+    ],
+)
+def test_a_broadcast_that_is_cut_inside_a_frame_gets_one_warning(convert, name, codec, block):
+    write_video(name, np.random.default_rng(0).integers(0, 255, (4, 64, 64, 3), np.uint8), codec)
+    assert convert(name, "whole.mp4").errors == []
+    whole = Path(name).read_bytes()
+    Path(name).write_bytes(whole[: int(0.6 * len(whole)) // block * block])
+    finished = convert(name, "b.mp4")
+    assert finished.status == 0
+    assert ["cut short" in line for line in finished.errors] == [True]
+
+
+def test_damage_that_a_player_would_hide_gets_a_warning(convert, fade):
+    write_video("a.mp4", fade, "mpeg4")
+    with opened("a.mp4") as file:
+        first = next(file.demux())
+    stored = bytearray(Path("a.mp4").read_bytes())
+    stored[first.pos + first.size - 300 : first.pos + first.size - 100] = bytes(200)
+    Path("a.mp4").write_bytes(stored)
+    assert ["damaged" in line for line in convert("a.mp4", "b.mp4").errors] == [True]
 
 
 def test_a_playlist_opens_no_other_file(convert):

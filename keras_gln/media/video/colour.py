@@ -8,10 +8,13 @@ import av
 import numpy as np
 from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
 
+from keras_gln.errors import InputError
 from keras_gln.media.profiles import HLG, PQ
 
 # Matrices, primaries and transfer curves, by their numbers in ITU-T H.273.
 BT709, PAL, NTSC, BT2020, SRGB = 1, 5, 6, 9, 13
+CONSTANT_LUMINANCE = 10  # a matrix that players take for BT2020
+CONVERTIBLE = (BT709, 4, PAL, NTSC, 7, BT2020)  # the matrices that FFmpeg can undo
 UNTAGGED = (0, 2, 3)  # as a matrix, 0 is RGB, which cannot be true of YUV
 # Without these flags, FFmpeg's quick paths darken a picture by a level or two.
 DECODING = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -36,6 +39,11 @@ class Tags:
         else:
             assumed = PAL if frame.height in (288, 576) else NTSC
         matrix = assumed if is_rgb else _tagged(frame.colorspace, assumed)
+        matrix = BT2020 if matrix == CONSTANT_LUMINANCE else matrix
+        if matrix not in CONVERTIBLE:
+            raise InputError(
+                "its colours are stored as YCgCo, ICtCp or the like; convert it to YUV"
+            )
         return cls(
             matrix,
             _tagged(frame.color_primaries, matrix if matrix in (BT709, BT2020) else assumed),
@@ -58,7 +66,7 @@ class Converter:
         self._decoder, self._encoder = VideoReformatter(), VideoReformatter()
 
     def to_levels(self, frame: Any) -> np.ndarray:
-        if not frame.format.is_rgb and frame.colorspace in UNTAGGED:
+        if not frame.format.is_rgb and frame.colorspace not in CONVERTIBLE:
             frame.colorspace = self.tags.colorspace
         return self._decoder.reformat(
             frame,

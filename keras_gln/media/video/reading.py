@@ -1,5 +1,6 @@
 """A video's frames as upright RGB levels, each whole and at its right time."""
 
+import logging
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
@@ -16,15 +17,18 @@ from keras_gln.media.opening import CheckSize
 from keras_gln.media.video.colour import Converter, may_have_alpha
 from keras_gln.media.video.container import (
     CUT_SHORT,
-    count_packets,
     footage,
     is_broadcast,
     main_stream,
     opened,
     packets,
 )
+from keras_gln.media.video.damage import survey
+
+logger = logging.getLogger(__name__)
 
 DECODING_ORDER_ONLY = {"asf", "avi"}  # containers that do not say when a frame is shown
+PARITIES = {2: "tff", 3: "bff", 4: "tff", 5: "bff"}  # by FFmpeg's number for a field order
 USUAL_RATE = Fraction(25)
 
 
@@ -43,7 +47,8 @@ class Video:
         with opened(path) as container:
             stream = main_stream(container)
             self.rate, self.time_base = stream.guessed_rate or USUAL_RATE, stream.time_base
-            self.path, self.packet_counts = path, count_packets(path)
+            self.path, self._parity = path, _stated_parity(stream.codec_context)
+            self.packet_counts, self._is_broken = survey(path)
             self.frame_count = self.packet_counts[stream.index]
         with closing(self._decoded()) as frames:
             self.first: Any = next(frames, None)
@@ -64,8 +69,11 @@ class Video:
     def frames(self) -> Generator[np.ndarray, None, None]:
         """Faces are found, and drawn best, upright."""
         for (is_interlaced, *_), run in groupby(self._timed(self._decoded()), _layout):
-            for frame in _deinterlaced(run) if is_interlaced else run:
+            parity = "auto" if is_interlaced else self._parity
+            for frame in _deinterlaced(run, parity) if parity else run:
                 yield np.rot90(self.converter.to_levels(frame), self.turns)
+        if self._is_broken:
+            logger.warning("%s: %s, and is shown as a player would show it", self.path, CUT_SHORT)
 
     def _decoded(self) -> Generator[Any, None, None]:
         with opened(self.path) as container:
@@ -81,10 +89,11 @@ class Video:
                 try:
                     frames = decoder.decode(packet)
                 except av.FFmpegError as error:
-                    if is_broadcast(container):
-                        continue
-                    raise InputError(CUT_SHORT) from error
+                    if not is_broadcast(container):
+                        raise InputError(CUT_SHORT) from error
+                    self._is_broken, frames = True, []
                 for frame in frames:
+                    self._is_broken |= frame.is_corrupt
                     if is_unordered:
                         frame.pts = waiting.popleft() if waiting else None
                     frame.time_base = stream.time_base
@@ -121,6 +130,11 @@ def _decoder(stream: Any) -> Any:
     return stream.codec_context
 
 
+def _stated_parity(decoder: Any) -> str | None:
+    """The codecs that tapes are captured in leave interlacing for the container to state."""
+    return PARITIES.get(decoder.field_order) if decoder.codec.intra_only else None
+
+
 def _turns(matrix: list[int]) -> int:
     """From where the stored axes point on the screen. A mirror image is no less upright."""
     right_goes_down, down_goes_down = matrix[1], matrix[4]
@@ -134,7 +148,7 @@ def _layout(frame: Any) -> tuple[object, ...]:
     return frame.interlaced_frame, frame.width, frame.height, frame.format.name
 
 
-def _deinterlaced(frames: Iterator[Any]) -> Iterator[Any]:
+def _deinterlaced(frames: Iterator[Any], parity: str) -> Iterator[Any]:
     first, graph = next(frames), av.filter.Graph()
     source = graph.add(
         "buffer",
@@ -144,7 +158,8 @@ def _deinterlaced(frames: Iterator[Any]) -> Iterator[Any]:
         colorspace=str(first.colorspace),
         range=str(first.color_range),
     )
-    graph.link_nodes(source, graph.add("bwdif", "send_frame"), graph.add("buffersink")).configure()
+    bwdif = graph.add("bwdif", mode="send_frame", parity=parity)
+    graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
     for frame in chain([first], frames, [None]):
         graph.push(frame)
         with suppress(BlockingIOError, EOFError):

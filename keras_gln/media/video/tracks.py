@@ -14,7 +14,7 @@ from av.stream import Disposition
 
 from keras_gln.errors import InputError
 from keras_gln.media.files import FileError
-from keras_gln.media.video.container import NOT_FOOTAGE, opened, packets
+from keras_gln.media.video.container import NOT_FOOTAGE, clock_start, opened, packets
 
 logger = logging.getLogger(__name__)
 
@@ -47,14 +47,16 @@ class Tracks:
             label(track, stream)
         self._packets = packets(given, streams) if streams else iter(())
         covers = list(_add_attachments(path, given, output))
-        output.set_chapters(given.chapters())
+        output.set_chapters(_chapters(given))
         output.start_encoding()
         output.mux(covers)
 
     def write_until(self, seconds: float) -> None:
         for packet in self._packets:
             time = (packet.dts or 0) * packet.time_base
-            self._write(self._converters[packet.stream.index](packet))
+            # What a trimmed MP4 file hides before its start, Matroska would play.
+            if self._output.format.name != MATROSKA or not _ends_before_start(packet):
+                self._write(self._converters[packet.stream.index](packet))
             if time > seconds:
                 return
 
@@ -82,6 +84,18 @@ def label(track: Any, stream: Any) -> None:
     track.metadata.update(
         {key.lower(): value for key, value in stream.metadata.items() if key.lower() in LABELS}
     )
+
+
+def _ends_before_start(packet: Any) -> bool:
+    return (packet.pts or 0) + (packet.duration or 0) < 0
+
+
+def _chapters(given: Any) -> list[Any]:
+    chapters = given.chapters()
+    for chapter in chapters:
+        shift = round(clock_start(given) / chapter["time_base"])
+        chapter.update({key: max(0, chapter[key] - shift) for key in ("start", "end")})
+    return chapters
 
 
 def _known(path: Path, streams: list[Any]) -> list[Any]:

@@ -46,7 +46,7 @@ def carry_out(
     for folder in {os.path.dirname(task.target) for task in plan.tasks if not task.problem}:
         clear_partial_files(folder)
     groups = in_groups(plan.tasks, lambda task: max(task.size, GROUP_BYTES / 16), GROUP_BYTES)
-    with closing(in_parallel(job.do_together, groups)) as done:  # type: ignore[type-var]
+    with closing(in_parallel(job.do_together, groups)) as done:
         for steps in done:
             yield from (step if isinstance(step, Outcome) else job.do_alone(step) for step in steps)
 

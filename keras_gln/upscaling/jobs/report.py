@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from keras_gln.upscaling.jobs.placing import NOT_OURS, Placer, clear_partial_fil
 from keras_gln.upscaling.jobs.seal import digest_of_start, suffix_of
 
 SEAL_BITS = 64
+NOT_BLANK = re.compile(r"\S")
 LINE_FORMAT = '{"input": PATH, "faces": [{"box": [LEFT, TOP, WIDTH, HEIGHT]}]}'
 
 
@@ -44,15 +46,15 @@ def read_boxes(path: Path, sources: Sequence[str]) -> dict[str, list[Face]]:
     listed: dict[str, list[Face]] = defaultdict(list)
     with naming(path):
         data = path.read_bytes()  # which a Windows shell may have written as UTF-16
-        for number, line in enumerate(data.decode(json.detect_encoding(data)).split("\n"), start=1):
-            if not line.strip():
-                continue
-            try:
-                entry = json.loads(line)
+        text, start = data.decode(json.detect_encoding(data)), 0
+        while begun := NOT_BLANK.search(text, start):
+            try:  # an entry may run over several lines, as jq prints it
+                entry, start = json.JSONDecoder().raw_decode(text, begun.start())
                 faces = [face_of(record) for record in entry["faces"]]
                 places = Path(entry["input"]), path.parent / entry["input"]
                 listed[os.path.realpath(next(filter(os.path.exists, places), places[0]))] += faces
             except (KeyError, TypeError, ValueError) as error:
+                number = 1 + text.count("\n", 0, begun.start())
                 raise InputError(f"line {number} is not like {LINE_FORMAT}") from error
         places_of = {source: os.path.realpath(source) for source in sources}
         if sources and listed.keys().isdisjoint(places_of.values()):
