@@ -10,7 +10,7 @@ from keras_gln.errors import InputError
 from keras_gln.media import heif
 from keras_gln.media.metadata import colour_info, portable
 from keras_gln.media.opening import decoding
-from keras_gln.media.pictures import shallow, split_alpha, to_picture
+from keras_gln.media.pictures import split_alpha, to_picture
 from keras_gln.media.png import save_apng
 from keras_gln.media.tiff import save_tiff
 from keras_gln.media.writing import FORMATS, QUALITY, check_fits, for_pillow
@@ -91,7 +91,7 @@ class Animation:
         pictures = []
         for levels, info in frames:
             check_fits(name, levels.shape[1], levels.shape[0])
-            picture, options = for_pillow(to_picture(shallow(levels)), name, info)
+            picture, options = for_pillow(to_picture(levels), name, info)
             pictures.append(picture)
         options |= {"duration": _delays(self._durations, name), "quality": QUALITY}
         if name == "GIF":

@@ -31,6 +31,8 @@ class Source:
         if isinstance(picture, np.ndarray):
             return cls._of_array(picture, check_size, picture.ndim, {})
         if isinstance(picture, Image.Image):
+            if getattr(picture, "tile", None) and getattr(picture, "fp", None) is None:
+                raise InputError("the image's file was closed before its pixels were read")
             check_either_way(*picture.size, check_size)
             info = colour_info(picture)
             levels = to_levels(picture)

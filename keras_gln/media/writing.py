@@ -33,7 +33,7 @@ FORMATS = {
     }.items()
     for suffix in suffixes
 }
-WITH_DEEP_GREY = {"JPEG2000", "PPM"}
+WITHOUT_DEEP_GREY = {"AVIF", "BMP", "GIF", "HEIF", "JPEG", "WEBP"}
 WITHOUT_ALPHA = {"BMP", "JPEG", "PPM"}
 WITHOUT_PROFILE = {"BMP", "GIF", "JPEG2000", "PPM"}
 MAX_SIDES = {"GIF": 65_535, "JPEG": 65_500, "WEBP": 16_383}
@@ -41,7 +41,7 @@ QUALITY = 95  # the usual 75 would undo the new detail
 
 
 class DescribedPicture(Image.Image):
-    """Saves its profile and EXIF data unasked, which a plain image does in only some formats."""
+    """Keeps its look, profile and EXIF data in any format, which a plain image does in few."""
 
     def save(self, fp: Any, format: str | None = None, **params: Any) -> None:
         suffix = os.path.splitext(fp)[1] if isinstance(fp, str | os.PathLike) else ""
@@ -79,10 +79,7 @@ def save_picture(
         opaque = shallow(levels) if channels % 2 else np.asarray(on_white(to_picture(levels)))
         save_jpeg(opaque, file, portable(info, channels < 3), QUALITY)
     else:
-        picture = to_picture(levels if name in WITH_DEEP_GREY else shallow(levels))
-        if name in WITHOUT_ALPHA and picture.has_transparency_data:
-            picture = on_white(picture)
-        picture, options = for_pillow(picture, name, info)
+        picture, options = for_pillow(to_picture(levels), name, info)
         picture.save(file, name, quality=QUALITY, **options)
 
 
@@ -97,6 +94,10 @@ def for_pillow(
     picture: Image.Image, name: str, info: Mapping[Any, Any]
 ) -> tuple[Image.Image, dict[str, Any]]:
     """The picture and the options to save it with, so that it keeps its look in this format."""
+    if name in WITHOUT_DEEP_GREY and picture.mode == "I;16":  # Pillow would clip it to white
+        picture = Image.fromarray(shallow(np.asarray(picture)))
+    if name in WITHOUT_ALPHA and picture.mode in ("LA", "RGBA"):
+        picture = on_white(picture)
     options = portable(info, is_grey=Image.getmodebase(picture.mode) == "L")
     chunks = info.get("colour_chunks", {})
     if name in WITHOUT_PROFILE and "icc_profile" in options and picture.mode != "I;16":

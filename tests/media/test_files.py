@@ -305,3 +305,25 @@ def test_one_png_needs_no_other_formats_library(gln, small):
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     assert Image.open("b.png").size == (128, 128)
+
+
+@pytest.mark.parametrize("suffix", ["avif", "bmp", "gif", "jpg", "webp"])
+def test_a_deep_grey_result_saves_itself_in_a_shallow_format(upscale, picture, suffix):
+    grey = picture.convert("L")
+    upscale(Image.fromarray(np.asarray(grey, np.uint16) * 257), 1).save(f"a.{suffix}")
+    assert np.mean(Image.open(f"a.{suffix}").convert("L")) == pytest.approx(np.mean(grey), abs=1)
+
+
+@pytest.mark.parametrize("suffix", ["bmp", "jpg", "ppm"])
+def test_a_transparent_result_saves_itself_on_white(upscale, suffix):
+    upscale(Image.new("RGBA", (8, 8), (200, 0, 0, 0))).save(f"a.{suffix}")
+    assert np.min(Image.open(f"a.{suffix}")) == 255
+
+
+def test_an_image_that_was_closed_unread_is_not_called_damaged(upscale, small):
+    small.save("a.png")
+    with Image.open("a.png") as unread, Image.open("a.png") as read:
+        read.load()
+    assert upscale(read).size == (128, 128)
+    with pytest.raises(InputError, match="closed"):
+        upscale(unread)

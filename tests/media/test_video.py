@@ -161,6 +161,16 @@ def test_colours_that_cannot_be_converted_are_refused_by_name(convert):
     assert convert("a.mp4", "b.mp4").failed_with("a.mp4", "YCgCo")
 
 
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv420p10le"])
+def test_colour_is_not_shifted_sideways(convert, pix_fmt):
+    ramp = np.full((64, 64, 3), 120, np.uint8)
+    ramp[..., 2] = np.clip(12 * np.arange(64) - 260, 20, 236)
+    write_video("a.mp4", [ramp] * 2, pix_fmt=pix_fmt)
+    assert convert("a.mp4", "b.mp4", "--scale", 1).status == 0
+    before, after = (rgb(frames_of(name)[0])[:, 27:38, 2].mean() for name in ("a.mp4", "b.mp4"))
+    assert after == pytest.approx(before, abs=2)  # half a pixel is 6 levels
+
+
 def test_grey_stays_grey(convert, still):
     write_video("a.mkv", [still] * 2, "ffv1", "gray")
     assert convert("a.mkv", "b.mp4").status == 0

@@ -21,7 +21,7 @@ EARLIEST_STEP, LATEST_STEP = -0.1, 10  # seconds; ffmpeg itself takes any other 
 @contextmanager
 def opened(path: Path, headers_only: bool = False) -> Iterator[Any]:
     """Unless told `headers_only`, FFmpeg decodes some frames to learn more, whatever their size."""
-    options = {"protocol_whitelist": "none", "skip_frame": "all" if headers_only else "default"}
+    options = {"protocol_whitelist": "none"} | ({"codec_whitelist": "none"} if headers_only else {})
     # By name, FFmpeg would read "a:b.mp4" as an address. A playlist may open nothing else.
     with path.open("rb") as file:
         try:

@@ -46,6 +46,7 @@ class Video:
             check_size(stream.width, stream.height)
         with opened(path) as container:
             stream = main_stream(container)
+            check_size(stream.width, stream.height)  # which some formats state only in a frame
             self.rate, self.time_base = stream.guessed_rate or USUAL_RATE, stream.time_base
             self.path, self._parity = path, _stated_parity(stream.codec_context)
             self.packet_counts, self._is_broken = survey(path)

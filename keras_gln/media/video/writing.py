@@ -16,7 +16,8 @@ from keras_gln.media.video.tracks import MATROSKA, Tracks, label
 
 CONTAINERS = {".m4v": "mp4", ".mkv": MATROSKA, ".mov": "mov", ".mp4": "mp4"}
 # With B-frames, an MP4 file whose frames are unevenly spaced would state the wrong length.
-H264_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0"}
+# Colour is sampled between the pixels, and untagged it would be shown half a pixel to the left.
+H264_OPTIONS = {"crf": "16", "preset": "veryfast", "bf": "0", "chroma_sample_location": "center"}
 HEVC_OPTIONS = H264_OPTIONS | {"preset": "superfast"}
 SMALLEST_HEVC = 64  # x265 refuses some smaller or odd sizes, and crashes on others
 
