@@ -3,7 +3,7 @@
 import argparse
 
 from keras_gln.errors import InputError
-from keras_gln.presets.cards import Card, cards
+from keras_gln.presets.cards import Card, cards, scores
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +27,15 @@ def _describe(card: Card) -> str:
         "training": card.training,
         "command": card.command,
     }
+    for benchmark, methods in scores().items():
+        if card.name in methods and benchmark != "sample":
+            facts[benchmark] = ", ".join(map(_score, methods[card.name].items()))
     return "\n".join(
-        [f"{card.name}: {card.summary}", *(f"  {key:10}{fact}" for key, fact in facts.items())]
+        [f"{card.name}: {card.summary}", *(f"  {key:15}{fact}" for key, fact in facts.items())]
     )
+
+
+def _score(entry: tuple[str, dict[str, float]]) -> str:
+    condition, metrics = entry
+    others = (f" ({key.upper()} {value:.3f})" for key, value in metrics.items() if key != "psnr")
+    return f"{condition} {metrics['psnr']:.2f} dB{''.join(others)}"

@@ -9,6 +9,7 @@ from keras_gln.errors import InputError
 from keras_gln.spec import SCALES
 
 FOLDER = Path(__file__).parent
+SCORES = FOLDER / "scores.json"
 FILES = FOLDER / "files"
 DEFAULT_FAMILY, FAST_FAMILY = "large", "face"
 DEFAULT_PRESETS = {scale: f"{DEFAULT_FAMILY}-x{scale}" for scale in SCALES}
@@ -27,7 +28,7 @@ class Card:
     data: str
     terms: str
     training: str
-    command: str  # the nearest equivalent of that training
+    command: str  # its nearest equivalent in this package
 
     @property
     def weights_path(self) -> Path:
@@ -42,6 +43,11 @@ class Card:
 def cards() -> dict[str, Card]:
     entries = json.loads((FOLDER / "cards.json").read_text(encoding="utf-8"))
     return {name: Card(name, **entry) for name, entry in entries.items()}
+
+
+def scores() -> dict[str, dict[str, dict[str, dict[str, float]]]]:
+    """On test faces, by benchmark, method, condition and metric."""
+    return json.loads(SCORES.read_text(encoding="utf-8"))
 
 
 def preset_name(family: str, scale: int) -> str:

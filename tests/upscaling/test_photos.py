@@ -67,7 +67,9 @@ def test_a_head_anywhere_moves_nothing(bicubic_face_model, shape, place, side):
 
     box = place[0] * shape[1] - side / 2, place[1] * shape[0] - 0.47 * side, side, side
     result = upscale(waves(1), model=bicubic_face_model, boxes=[box])
-    assert largest_difference(result, waves(4)) < 0.035
+    # The background's network sharpens waves, so each pixel may lie anywhere between the two.
+    ends = np.sort([upscale(waves(1), detect=False), waves(4)], axis=0)
+    assert largest_difference(result, result.clip(*ends)) < 0.02
 
 
 @pytest.fixture(scope="module")
