@@ -22,11 +22,11 @@ class Redrawer(PhotoUpscaler):
         super().__init__(**options)
         self._kept = folder / f"background-x{self.scale}.npy"
 
-    def _paint_background(self, result: Result, on_progress: Progress = no_progress) -> None:
+    def fill_background(self, result: Result, on_progress: Progress = no_progress) -> None:
         if self._kept.exists():
             result.colour[...] = np.load(self._kept, "r")
             return
-        super()._paint_background(result, on_progress)
+        super().fill_background(result, on_progress)
         for other in self._kept.parent.glob("background-*"):
             other.unlink()
         with whole_file(self._kept) as partial:

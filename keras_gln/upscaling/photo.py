@@ -106,7 +106,7 @@ class PhotoUpscaler(Upscaler):
             paint_background(result, named.engine, on_progress)
             result.faces = [Redrawn(head, named.name) for head in heads]
             return result
-        self._paint_background(result, lambda share: on_progress(share / (1 + bool(heads))))
+        self.fill_background(result, lambda share: on_progress(share / (1 + bool(heads))))
         models = _paint_heads(result, heads, choice, lambda share: on_progress((1 + share) / 2))
         result.faces = [Redrawn(head, models.get(head)) for head in heads]
         return result

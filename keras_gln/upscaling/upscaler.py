@@ -110,14 +110,15 @@ class Upscaler:
                 whole = head.window(source.side, source.colour.shape)
                 drawings.append(drawing := Drawing(result, whole, head, choice))
             if drawing is None or drawing.sharp is not None:
-                self._paint_background(result)
+                self.fill_background(result)
             result.faces.append(Redrawn(head, drawing.chosen.name if drawing else None))
             results.append(result)
         for drawing, enlarged in run_models(drawings):
             drawing.paint(enlarged)
         return results
 
-    def _paint_background(self, result: Result, on_progress: Progress = no_progress) -> None:
+    def fill_background(self, result: Result, on_progress: Progress = no_progress) -> None:
+        """Paints all of the result as if it had no heads. A subclass may reuse an earlier one."""
         if self.scale == 1:
             copy_background(result)
         else:
