@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import av
@@ -115,7 +114,7 @@ def photo_timing(job: str, picture: Image.Image, folder: Path) -> Timing:
     levels, results = np.asarray(Image.open(folder / "photo.jpg")), []
     networks = networks_of(lambda: results.append(np.asarray(upscale(levels))))
     encoder = partial(write_picture, results[0], folder / "floor.jpg")
-    floor = sum(map(seconds_of, [networks, partial(find_faces, levels), encoder]))
+    floor = seconds_of(networks, partial(find_faces, levels), encoder)
     return Timing(job, "CLI", cost, PARTS, floor)
 
 
@@ -126,12 +125,11 @@ def clip_floor(frames: list[np.ndarray], folder: Path) -> float:
         for result in upscaler.clip(map(upscaler.read, frames)):
             large.append(av.VideoFrame.from_ndarray(result.values).reformat(format="yuv420p"))
 
-    parts = [
+    return seconds_of(
         networks_of(keep_as_video_frames),
         lambda: deque(in_parallel(find_faces, frames), maxlen=0),
         partial(workloads.encode, folder / "floor.mp4", large),
-    ]
-    return sum(map(seconds_of, parts))
+    )
 
 
 def networks_of(job: Callable[[], object]) -> Callable[[], object]:
@@ -157,9 +155,10 @@ def save(pictures: Iterable[Image.Image], folder: Path, suffix: str = ".png") ->
         picture.save(folder / f"{folder.name}-{number}{suffix}")
 
 
-def seconds_of(call: Callable[[], Any]) -> float:
+def seconds_of(*calls: Callable[[], object]) -> float:
     began = time.perf_counter()
-    call()
+    for call in calls:
+        call()
     return time.perf_counter() - began
 
 

@@ -1,7 +1,7 @@
 """Keeps the presets' `scores.json`, from which their cards and the manual's tables are made.
 
 python benchmarks/scores.py          rewrites the tables from it
-python benchmarks/scores.py DATA     first measures again, on DATA/lfw-a, DATA/ffhq and DATA/lfw-colour
+python benchmarks/scores.py DATA     first measures again, on its lfw-a, ffhq and lfw-colour
 """
 
 import json
@@ -11,6 +11,9 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from PIL import Image
+from skimage import data
+
 from keras_gln.cli import main as gln
 from keras_gln.presets.cards import SCORES, cards, scores
 
@@ -19,6 +22,7 @@ PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 GREY = ("clean", "resized", "jpeg", "noisy", "loose")
 COLOUR = ("resized", "jpeg", "blurred", "shaken", "enlarged", "poor")
 DEFAULT = "the default"
+PERCEPTUAL = "--size 128 --limit 100 --metric lpips"
 
 # For each benchmark: its folder, and the options of each run of `gln evaluate`.
 BENCHMARKS = {
@@ -32,18 +36,21 @@ BENCHMARKS = {
         "--model large-x8 face-x8 --condition all --metric psnr",
         "--model large-x8 face-x8 paper-x8 --metric ssim",
     ),
-    "colour 32 x4": ("ffhq", "--model large-x4 face-x4 photo-x4 --size 128 --condition all --metric psnr"),
+    "colour 32 x4": (
+        "ffhq",
+        "--model large-x4 face-x4 photo-x4 --size 128 --condition all --metric psnr",
+    ),
     "colour 16 x8": ("ffhq", "--model large-x8 face-x8 --size 128 --condition all --metric psnr"),
     "colour 64 x4": ("ffhq", "--model large-x4 face-x4 --size 256 --condition all --metric psnr"),
     "perceptual x4": (
         "ffhq",
-        "--model large-x4 large-x4-sharp face-x4 face-x4-sharp --size 128 --limit 100 --metric lpips",
-        "--size 128 --limit 100 --metric lpips",
+        f"--model large-x4 large-x4-sharp face-x4 face-x4-sharp {PERCEPTUAL}",
+        PERCEPTUAL,
     ),
     "perceptual x8": (
         "ffhq",
-        "--model large-x8 large-x8-sharp face-x8 face-x8-sharp --size 128 --limit 100 --metric lpips",
-        "--scale 8 --size 128 --limit 100 --metric lpips",
+        f"--model large-x8 large-x8-sharp face-x8 face-x8-sharp {PERCEPTUAL}",
+        f"--scale 8 {PERCEPTUAL}",
     ),
     "whole x4": ("lfw-colour", "--model twostep-x4 --condition whole --limit 300 --metric psnr"),
 }
@@ -51,16 +58,18 @@ BENCHMARKS = {
 Scores = dict[str, dict[str, dict[str, float]]]  # by method, condition and metric
 
 
-def evaluated(data: Path, runs: Iterable[str]) -> Scores:
+def evaluated(faces: Path, runs: Iterable[str]) -> Scores:
     found: Scores = {}
     for options in runs:
         with tempfile.TemporaryDirectory() as out:
-            if gln(["evaluate", "--data", str(data), "-o", out, *options.split()]):
+            if gln(["evaluate", "--data", str(faces), "-o", out, *options.split()]):
                 raise SystemExit(1)
             for row in json.loads(Path(out, "scores.json").read_text()):
                 name = row["method"]
                 is_default = "--model" not in options and name not in ("nearest", "bicubic")
-                metrics = {key: round(row[key], 4) for key in ("psnr", "ssim", "lpips") if key in row}
+                metrics = {
+                    key: round(row[key], 4) for key in ("psnr", "ssim", "lpips") if key in row
+                }
                 found.setdefault(DEFAULT if is_default else name, {})[row["condition"]] = metrics
     del found["nearest"]
     return found
@@ -68,16 +77,16 @@ def evaluated(data: Path, runs: Iterable[str]) -> Scores:
 
 def on_the_sample() -> Scores:
     """Every preset on one face that needs no data set. A test holds the presets to these."""
-    from skimage import data, io
-
     with tempfile.TemporaryDirectory() as folder:
-        io.imsave(Path(folder, "astronaut.png"), data.astronaut()[24:200, 137:313])
+        Image.fromarray(data.astronaut()[24:200, 137:313]).save(Path(folder, "astronaut.png"))
         found = evaluated(Path(folder), [f"--model {' '.join(cards())} --metric psnr"])
     return {name: found[name] for name in cards()}
 
 
-def measure(data: Path) -> None:
-    measured = {name: evaluated(data / folder, runs) for name, (folder, *runs) in BENCHMARKS.items()}
+def measure(root: Path) -> None:
+    measured = {
+        name: evaluated(root / folder, runs) for name, (folder, *runs) in BENCHMARKS.items()
+    }
     SCORES.write_text(json.dumps(measured | {"sample": on_the_sample()}, indent=1) + "\n")
 
 
@@ -91,7 +100,9 @@ def label(method: str) -> str:
 
 def grey_table(benchmark: str) -> str:
     def cell(metrics: dict[str, float]) -> str:
-        return " / ".join(f"{value:.{2 if key == 'psnr' else 3}f}" for key, value in metrics.items())
+        return " / ".join(
+            f"{value:.{2 if key == 'psnr' else 3}f}" for key, value in metrics.items()
+        )
 
     rows = scores()[benchmark].items()
     cells = ([label(name), *(cell(row.get(each, {})) for each in GREY)] for name, row in rows)
@@ -116,7 +127,12 @@ def colour_table() -> str:
 
 def perceptual_table() -> str:
     rows = (
-        [f"x{scale}", label(method), f"{row['resized']['lpips']:.3f}", f"{row['resized']['psnr']:.2f}"]
+        [
+            f"x{scale}",
+            label(method),
+            f"{row['resized']['lpips']:.3f}",
+            f"{row['resized']['psnr']:.2f}",
+        ]
         for scale in (4, 8)
         for method, row in scores()[f"perceptual x{scale}"].items()
     )

@@ -1,4 +1,4 @@
-"""Spreads work over the CPU's cores. No thread outlives its job, so a process may fork after one."""
+"""Spreads work over the cores. No thread outlives its job, so a process may fork after one."""
 
 import os
 import threading

@@ -8,7 +8,20 @@ import keras_gln
 
 ROOT = Path(keras_gln.__file__).parent
 # Each package may import only those before it.
-ORDER = "media models presets runtime faces upscaling data serve evaluate train demo cli".split()
+ORDER = [
+    "media",
+    "models",
+    "presets",
+    "runtime",
+    "faces",
+    "upscaling",
+    "data",
+    "serve",
+    "evaluate",
+    "train",
+    "demo",
+    "cli",
+]
 
 
 def imports_of(path):

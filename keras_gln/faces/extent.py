@@ -47,7 +47,7 @@ def _coarse_lines(
 
 
 def _end(is_sharp: np.ndarray, steps: np.ndarray, first: int, cell: int) -> int:
-    """An edge spoils the fit for a few cells before it, so the cut is at the largest step nearby."""
+    """An edge spoils the fit a few cells before it, so the cut is at the largest step nearby."""
     beyond = np.flatnonzero(is_sharp[first:])
     if not beyond.size:
         return len(is_sharp)

@@ -65,7 +65,7 @@ class _Ripples:
 
     @classmethod
     def of(cls, plane: np.ndarray, order: int, step: int) -> "_Ripples":
-        """Differences are taken `step` pixels apart, over lines averaged alike, to quieten noise."""
+        """To quieten noise, differences are taken `step` pixels apart, over averaged lines."""
         length, spectra = PADDING * max(plane.shape), []
         for lines in (plane, plane.T):
             count = len(lines) // (2 * step)

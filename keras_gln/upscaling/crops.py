@@ -1,4 +1,4 @@
-"""Fits crops of any size, shape and colour to what a model takes, and undoes that on its results."""
+"""Fits crops of any size and colour to what a model takes, and undoes that on its results."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

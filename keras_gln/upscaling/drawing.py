@@ -79,7 +79,7 @@ class Drawing:
         return weight
 
     def _fade(self, axis: int, longest: int) -> np.ndarray:
-        """An edge of the picture is no seam, and a window that was cut short ends at a sharp edge."""
+        """An edge of the picture is no seam, and a window cut short ends at a sharp edge."""
         span, asked, scale = self._window[axis], self._asked[axis], self.result.scale
         ends = (
             (span.start, asked.start, 0),

@@ -73,9 +73,8 @@ class PhotoUpscaler(Upscaler):
     def _upscale_together(self, sources: Sequence[Source]) -> list[Result]:
         results: list[Result] = []
         for is_crop, alike in groupby(sources, lambda source: self._is_crop(source, SURE_CROP)):
-            results += (
-                super()._upscale_together(list(alike)) if is_crop else map(self._photo, alike)
-            )
+            some = list(alike)
+            results += super()._upscale_together(some) if is_crop else map(self._photo, some)
         return results
 
     def _heads_in_frame(self, frame: Source) -> list[Head]:

@@ -6,7 +6,9 @@ from keras_gln.presets.cards import cards, scores
 
 def test_the_stored_scores_are_those_of_the_presets_that_ship():
     for name, conditions in on_the_sample().items():
-        assert conditions["clean"] == pytest.approx(scores()["sample"][name]["clean"], abs=0.05), name
+        assert conditions["clean"] == pytest.approx(scores()["sample"][name]["clean"], abs=0.05), (
+            name
+        )
 
 
 def test_the_manuals_tables_are_made_from_them():
