@@ -138,12 +138,13 @@ def _window(head: Head, result: Result) -> Window:
 
 
 def _checked(given: Box | Face) -> Face:
-    face = given if isinstance(given, Face) else Face(np.asarray(given))
-    is_box = face.box.shape == (4,) and face.box.dtype.kind in "fiu" and np.isfinite(face.box).all()
-    if not is_box or face.box[2:].min() <= 0:
-        raise InputError(
-            f"a box is (left, top, width, height), with a positive size, not {face.box.tolist()}"
-        )
+    try:
+        face = given if isinstance(given, Face) else Face(np.asarray(given, float))
+        is_box = face.box.shape == (4,) and np.isfinite(face.box).all() and face.box[2:].min() > 0
+    except (TypeError, ValueError):
+        is_box = False
+    if not is_box:
+        raise InputError(f"a box is (left, top, width, height), with a positive size, not {given}")
     if face.box[2:].min() < 1 or face.box.max() <= 1:
         raise InputError(
             f"the box {face.box.tolist()} is smaller than a pixel; give pixels, not fractions"

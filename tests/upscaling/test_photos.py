@@ -121,6 +121,12 @@ def test_without_detection_only_the_given_faces_are_redrawn(photo):
     np.testing.assert_array_equal(upscale(photo, detect=False), upscale(photo, model="photo-x4"))
 
 
+def test_a_found_face_can_be_taken_off_the_list(photo):
+    faces = keras_gln.find_faces(photo)
+    faces.remove(faces[1])
+    assert len(result_of(photo, boxes=faces, detect=False, fast=True).faces) == 2
+
+
 def test_a_box_takes_the_place_of_the_face_that_is_found_there(photo):
     result = result_of(photo, boxes=[(65, 24, 20, 24)])
     assert len(result.faces) == 3
@@ -134,6 +140,7 @@ def test_a_box_takes_the_place_of_the_face_that_is_found_there(photo):
         ((5, 5, 0, 9), "positive"),
         ((5, 5, 9), "left, top, width, height"),
         (("a", 5, 9, 9), "left, top, width, height"),
+        ((5, 5, (9, 9)), "left, top, width, height"),
         ((0.2, 0.3, 0.4, 0.5), "fractions"),
     ],
 )
