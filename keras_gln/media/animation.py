@@ -99,6 +99,8 @@ class Animation:
         if name != "GIF" or self._loop is not None:
             options["loop"] = self._plays
         pictures[0].save(file, name, save_all=True, append_images=pictures[1:], **options)
+        if name == "AVIF" and self._plays != heif.FOR_EVER:
+            heif.limit_plays(file, self._plays)
 
     def _at(self, number: int) -> Image.Image:
         with decoding():

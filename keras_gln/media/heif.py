@@ -1,8 +1,9 @@
 """What Pillow does not pass on from HEIC and AVIF files: depth, colour tags and looping."""
 
 import math
+import re
 import struct
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -51,6 +52,16 @@ def plays(animation: Any) -> int:
     (once,) = struct.unpack_from(">Q" if edits[0] else ">I", edits, 8)
     (whole,) = struct.unpack_from(">28xq" if track[0] else ">20xi", track)
     return math.ceil(whole / once) if whole > 0 and once else FOR_EVER
+
+
+def limit_plays(file: IO[bytes], count: int) -> None:
+    """Pillow writes an AVIF animation whose tracks last for ever, with lengths of 64 bits."""
+    file.seek(0)
+    header = file.read(HEADER_BYTES).partition(b"mdat")[0]
+    for length in re.finditer(rb"(?:mvhd\x01.{23}|tkhd\x01.{27})(\xff{8})", header, re.DOTALL):
+        (once,) = struct.unpack_from(">Q", header.partition(b"elst")[2], 8)
+        file.seek(length.start(1))
+        file.write(struct.pack(">Q", count * once))
 
 
 def _box(picture: Any, name: bytes) -> bytes:

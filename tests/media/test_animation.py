@@ -130,3 +130,12 @@ def test_a_delay_that_is_too_long_for_gif_becomes_its_longest(convert, frames):
     write("a.webp", frames, duration=[700_000, 50, 50])
     assert convert("a.webp", "b.gif").status == 0
     assert [frame.info["duration"] for frame in frames_of("b.gif")] == [655_350, 50, 50]
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize("plays", [0, 1, 3])
+def test_an_avif_result_plays_as_often_as_its_source(convert, frames, plays, mode):
+    write("a.png", [each.convert(mode).rotate(5) for each in frames], duration=50, loop=plays)
+    assert convert("a.png", "b.avif").status == convert("b.avif", "c.png").status == 0
+    assert Image.open("c.png").info["loop"] == plays
+    assert [frame.info["duration"] for frame in frames_of("b.avif")] == [50] * 3
