@@ -186,7 +186,7 @@ def test_partial_files_of_a_running_job_are_left_to_it(heads, small):
 
 
 def test_two_jobs_that_want_the_same_names_lose_nothing(heads, small, other):
-    names = [f"{number}.png" for number in range(100)]
+    names = [f"{number:02}.png" for number in range(100)]  # in the order that jobs take them
     save(small, *(f"a/{name}" for name in names))
     save(other, *(f"b/{name}" for name in names))
 
@@ -195,7 +195,7 @@ def test_two_jobs_that_want_the_same_names_lose_nothing(heads, small, other):
 
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(run, "ab")
-    assert files_in("out") == sorted(names)
+    assert files_in("out") == names
     expected = [keras_gln.upscale(picture, 2, fast=True) for picture in (small, other)]
     for name, one, two in zip(names, first, second, strict=True):
         assert "another input" in (one.error or two.error)
