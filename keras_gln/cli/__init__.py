@@ -24,6 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", module="PIL")  # a file that fails gets one line from us
     try:
         return import_module(f"{__name__}.{arguments.command}").run(arguments)
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 141
     except (InputError, ServerError, OSError) as error:
         report(error)
         return 1

@@ -139,6 +139,15 @@ def test_a_picture_goes_from_pipe_to_pipe(gln, small):
     assert files_in(".") == ["a.webp", "report.jsonl"]
 
 
+def test_a_reader_that_stops_early_gets_no_complaint(gln, small):
+    save(small, "a.png")
+    command = [sys.executable, "-m", "keras_gln", "upscale", "--fast", "a.png", "-o", "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
+
+
 def test_a_video_goes_from_pipe_to_pipe(gln, small):
     save(small, "a.mp4")
     finished = piped(Path("a.mp4").read_bytes(), "-", "-o", "-", "--format", "mp4")
