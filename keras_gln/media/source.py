@@ -1,7 +1,7 @@
 """One input as floats, with what it takes to give a result the same form."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,8 @@ from keras_gln.media.pixels import from_levels
 
 Picture = str | os.PathLike[str] | Image.Image | np.ndarray
 
+HARSH_STEP = 20  # the mean of luma's quantisation steps, which it passes below quality 83
+
 
 @dataclass(frozen=True)
 class Source:
@@ -25,6 +27,7 @@ class Source:
     dtype: np.dtype
     array_axes: int | None  # None if it came as a file or a PIL image
     info: dict[str, Any] = field(default_factory=dict)
+    is_harsh_jpeg: bool = False
 
     @classmethod
     def of(cls, picture: Picture, check_size: CheckSize, keep_metadata: bool = False) -> "Source":
@@ -38,7 +41,8 @@ class Source:
             levels = to_levels(picture)
             if keep_metadata:
                 info |= exif_info(picture)
-            return cls._of_array(levels, check_size, None, info)
+            source = cls._of_array(levels, check_size, None, info)
+            return replace(source, is_harsh_jpeg=True) if _is_harsh_jpeg(picture) else source
         if not isinstance(picture, str | os.PathLike):
             raise InputError(
                 f"expected a path, a PIL image or an array, not {type(picture).__name__}"
@@ -72,6 +76,11 @@ class Source:
     @property
     def side(self) -> int:
         return max(self.colour.shape[:2])
+
+
+def _is_harsh_jpeg(picture: Image.Image) -> bool:
+    tables = getattr(picture, "quantization", {})
+    return sum(tables.get(0, ())) > 64 * HARSH_STEP
 
 
 def _without_hidden_colours(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from keras_gln.upscaling.background import Progress, no_progress, paint_backgrou
 from keras_gln.upscaling.choice import Choice
 from keras_gln.upscaling.crops import GROUP_PIXELS
 from keras_gln.upscaling.drawing import Drawing, is_coarse, is_left_alone, run_models
-from keras_gln.upscaling.result import Redrawn, Result
+from keras_gln.upscaling.result import Result
 from keras_gln.upscaling.upscaler import Upscaler
 
 Box = Sequence[float]  # of a face from forehead to chin: left, top, width and height, in pixels
@@ -103,11 +103,12 @@ class PhotoUpscaler(Upscaler):
         result, named = Result(source, self.scale), choice.named
         if named and not named.engine.spec.heads_only:
             paint_background(result, named.engine, on_progress)
-            result.faces = [Redrawn(head, named.name) for head in heads]
-            return result
-        self.fill_background(result, lambda share: on_progress(share / (1 + bool(heads))))
-        models = _paint_heads(result, heads, choice, lambda share: on_progress((1 + share) / 2))
-        result.faces = [Redrawn(head, models.get(head)) for head in heads]
+            models = dict.fromkeys(heads, named.name)
+        else:
+            self.fill_background(result, lambda share: on_progress(share / (1 + bool(heads))))
+            models = _paint_heads(result, heads, choice, lambda share: on_progress((1 + share) / 2))
+        for head in heads:
+            result.note(head, models.get(head))
         return result
 
 

@@ -12,7 +12,8 @@ from keras_gln.media.pixels import blend, quantise, resize
 from keras_gln.media.source import Source
 from keras_gln.media.writing import described_picture
 
-USEFUL_RESOLUTION = 24  # below this, recognition from a redrawn head is too poor to rely on
+# From fewer pixels than this, a recogniser mostly takes the result for someone else.
+USEFUL_RESOLUTION, USEFUL_IN_HARSH_JPEG = 24, 40
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,11 @@ class Redrawn:
 
     head: Head
     model: str | None
+    is_doubtful: bool  # it was drawn from too little to be trusted
 
     @property
     def face(self) -> Face:
         return self.head.as_face()
-
-    @property
-    def is_doubtful(self) -> bool:
-        return self.model is not None and self.head.resolution < USEFUL_RESOLUTION
 
 
 class Result:
@@ -54,6 +52,12 @@ class Result:
     @property
     def heads(self) -> list[Head]:
         return [each.head for each in self.faces]
+
+    def note(self, head: Head, model: str | None) -> None:
+        """JPEG's blocks do little harm to a head that covers more pixels than it has."""
+        is_blocked = self.source.is_harsh_jpeg and head.side < USEFUL_IN_HARSH_JPEG
+        is_poor = is_blocked or head.resolution < USEFUL_RESOLUTION
+        self.faces.append(Redrawn(head, model, model is not None and is_poor))
 
     def stored(self, pixels: np.ndarray) -> np.ndarray:
         """Floats, as the nearest values of this result's type."""

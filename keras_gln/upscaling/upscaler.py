@@ -18,7 +18,7 @@ from keras_gln.upscaling.background import Progress, copy_background, no_progres
 from keras_gln.upscaling.choice import Choice, OpenEngine
 from keras_gln.upscaling.crops import GROUP_PIXELS
 from keras_gln.upscaling.drawing import Drawing, is_left_alone, run_models
-from keras_gln.upscaling.result import Redrawn, Result
+from keras_gln.upscaling.result import Result
 from keras_gln.upscaling.steadying import steadied
 
 MAX_HEAD = 2048
@@ -111,7 +111,7 @@ class Upscaler:
                 drawings.append(drawing := Drawing(result, whole, head, choice))
             if drawing is None or drawing.sharp is not None:
                 self.fill_background(result)
-            result.faces.append(Redrawn(head, drawing.chosen.name if drawing else None))
+            result.note(head, drawing.chosen.name if drawing else None)
             results.append(result)
         for drawing, enlarged in run_models(drawings):
             drawing.paint(enlarged)

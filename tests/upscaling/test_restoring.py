@@ -107,6 +107,16 @@ def test_a_turned_face_comes_out_as_well_as_an_upright_one(portrait, turns):
     assert psnr(truth[face], turned[face]) > psnr(truth[face], upright[face]) - 0.2
 
 
+@pytest.mark.parametrize(
+    ("side", "quality", "doubtful"),
+    [(20, 100, True), (32, 92, False), (32, 75, True), (48, 50, False)],
+)
+def test_a_face_is_doubtful_by_its_size_and_its_compression(sharp, side, quality, doubtful):
+    upscaler = Upscaler(fast=True)
+    (result,) = upscaler.results([upscaler.read(compressed(sharp.resize((side, side)), quality))])
+    assert result.faces[0].is_doubtful == doubtful
+
+
 def clip_of(frames, **options):
     upscaler = PhotoUpscaler(**options)
     return list(upscaler.clip(map(upscaler.read, frames)))
