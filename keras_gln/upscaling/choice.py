@@ -79,7 +79,7 @@ class Choice:
 
     def for_head(self, resolution: float, scale: float) -> Chosen:
         """For a head of this many pixels, that is to come out `scale` times as large."""
-        wants_x8 = resolution <= SMALL_HEAD or (scale > 6 and resolution <= MODEST_HEAD)
+        wants_x8 = resolution <= SMALL_HEAD or (scale > 4.5 and resolution <= MODEST_HEAD)
         family = FAST_FAMILY if self._is_local and resolution > HUGE_HEAD else self._family
         return self.named or self._preset(preset_name(family, 8 if wants_x8 else 4))
 

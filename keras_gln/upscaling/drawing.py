@@ -79,21 +79,16 @@ class Drawing:
         return weight
 
     def _fade(self, axis: int, longest: int) -> np.ndarray:
-        """An edge of the picture is no seam, and a window cut short ends at a sharp edge."""
         span, asked, scale = self._window[axis], self._asked[axis], self.result.scale
-        ends = (
-            (span.start, asked.start, 0),
-            (span.stop, asked.stop, self.result.source.colour.shape[axis]),
-        )
-        widths = (
-            0
-            if end == edge
-            else FEATHER * longest
-            if end == wanted
-            else scale * self.head.grid.period
-            for end, wanted, edge in ends
-        )
-        return fade(scale * (span.stop - span.start), *widths)
+
+        def width(end: int, asked_end: int) -> float:
+            if end in (0, self.result.source.colour.shape[axis]):  # the picture's edge is no seam
+                return 0
+            is_at_sharp_edge = end != asked_end
+            return scale * self.head.grid.period if is_at_sharp_edge else FEATHER * longest
+
+        length = scale * (span.stop - span.start)
+        return fade(length, width(span.start, asked.start), width(span.stop, asked.stop))
 
 
 def run_models(drawings: Sequence[Drawing]) -> list[tuple[Drawing, np.ndarray]]:
