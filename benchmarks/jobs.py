@@ -56,9 +56,9 @@ def start(folder: Path) -> Iterator[Timing]:
     save(workloads.heads(1), folder / "face")
     save([workloads.scene(320, 240)], folder / "photo", ".jpg")
     commands = {
-        "help": partial(gln, folder, "--help"),
-        "one face": partial(gln, folder, "upscale", "face", "-o", "out", "--overwrite"),
-        "320x240 photo": partial(gln, folder, "upscale", "photo", "-o", "out", "--overwrite"),
+        "help": partial(run_python, ["-m", "keras_gln", "--help"], folder),
+        "one face": partial(upscaled, folder, "face"),
+        "320x240 photo": partial(upscaled, folder, "photo"),
         IMPORT: partial(run_python, ["-c", IMPORT], folder),
     }
     rounds = [[run() for run in commands.values()] for _ in range(START_UP_ROUNDS)]
@@ -84,7 +84,7 @@ def many_faces(folder: Path) -> Iterator[Timing]:
             networks = networks_of(lambda: list(upscaler.map(workloads.heads(1000))))  # noqa: B023
             floor = seconds_of(networks) * count / 1000
             options = ["--aligned", *["--fast"] * fast]
-            cost = gln(folder, "upscale", count, "-o", f"{count}-{fast}", *options)
+            cost = upscaled(folder, count, *options)
             yield Timing(f"{count:,} faces" + ", fast" * fast, "CLI", cost, NETWORKS, floor)
 
 
@@ -104,13 +104,13 @@ def clip(folder: Path) -> Iterator[Timing]:
     for count in (25, 250):
         frames = list(workloads.pan(count))
         workloads.write_clip(folder / "clip.mp4", frames)
-        cost = gln(folder, "upscale", "clip.mp4", "-o", "big.mp4", "--overwrite")
+        cost = upscaled(folder, "clip.mp4")
         yield Timing(f"{count} frames of 320x240", "CLI", cost, PARTS, clip_floor(frames, folder))
 
 
 def photo_timing(job: str, picture: Image.Image, folder: Path) -> Timing:
     picture.save(folder / "photo.jpg", quality=95)
-    cost = gln(folder, "upscale", "photo.jpg", "-o", "big.jpg", "--overwrite")
+    cost = upscaled(folder, "photo.jpg", "--format", "jpg")
     levels, results = np.asarray(Image.open(folder / "photo.jpg")), []
     networks = networks_of(lambda: results.append(np.asarray(upscale(levels))))
     encoder = partial(write_picture, results[0], folder / "floor.jpg")
@@ -145,8 +145,10 @@ def networks_of(job: Callable[[], object]) -> Callable[[], object]:
     return lambda: deque(in_parallel(lambda call: run(*call), calls), maxlen=0)
 
 
-def gln(folder: Path, *arguments: object) -> Cost:
-    return run_python(["-m", "keras_gln", *arguments], folder)
+def upscaled(folder: Path, *arguments: object) -> Cost:
+    """Into a new folder each time, since the command skips what it has done."""
+    with tempfile.TemporaryDirectory(dir=folder) as out:
+        return run_python(["-m", "keras_gln", "upscale", *arguments, "-o", out], folder)
 
 
 def save(pictures: Iterable[Image.Image], folder: Path, suffix: str = ".png") -> None:

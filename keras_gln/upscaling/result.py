@@ -14,6 +14,7 @@ from keras_gln.media.writing import described_picture
 
 # From fewer pixels than this, a recogniser mostly takes the result for someone else.
 USEFUL_RESOLUTION, USEFUL_IN_HARSH_JPEG = 24, 40
+CACHED_VALUES = 2**16  # so many floats stay in the CPU's cache through the steps of rounding
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,13 @@ class Result:
     def stored(self, pixels: np.ndarray) -> np.ndarray:
         """Floats, as the nearest values of this result's type."""
         dtype = self.values.dtype
-        nearest = pixels.clip(0, 1) if dtype.kind == "f" else quantise(pixels, np.iinfo(dtype).max)
-        return nearest.astype(dtype, copy=False)
+        if dtype.kind == "f":
+            return pixels.clip(0, 1).astype(dtype, copy=False)
+        levels, peak = np.empty(pixels.shape, dtype), np.iinfo(dtype).max
+        rows = max(1, CACHED_VALUES // pixels[0].size)
+        for top in range(0, len(pixels), rows):
+            levels[top : top + rows] = quantise(pixels[top : top + rows], peak)
+        return levels
 
     def place(self, window: Window) -> np.ndarray:
         """The part of `colour` that shows these rows and columns of the source."""

@@ -1,6 +1,7 @@
 """Runs the Python in the training guide, as it is written there."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ GUIDE = Path(__file__).parents[2] / "docs/training.md"
 
 @pytest.mark.filterwarnings("ignore:`shuffle=True`")
 def test_the_guide_runs_and_its_model_goes_into_every_command(gln, faces, small):
-    Path("my_faces").symlink_to(faces)
+    for copy in range(10):  # enough steps for a trained model to gain more than it wanders
+        shutil.copytree(faces, f"my_faces/{copy}")
     fine_tune, freeze, sharpen = re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)
     seen = keras_gln.face_dataset(faces, split="test")
     preset, names = keras_gln.load("face-x4"), {}
