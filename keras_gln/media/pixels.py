@@ -36,7 +36,7 @@ def to_8_bits(pixels: np.ndarray) -> np.ndarray:
 
 def from_levels(levels: np.ndarray) -> np.ndarray:
     """Scale unsigned integers of any depth to [0, 1]."""
-    return levels.astype(np.float32) / np.iinfo(levels.dtype).max
+    return np.divide(levels, np.iinfo(levels.dtype).max, dtype=np.float32)
 
 
 def resize(
