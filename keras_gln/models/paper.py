@@ -32,9 +32,9 @@ def gln(scale: int, depth: int = 8) -> keras.Model:
     return keras.Model(small, face, name=f"gln{depth}_x{scale}")
 
 
-gln8 = register_paper("paper")(gln)
-gln6 = register_paper("gln6")(partial(gln, depth=6))
-gln4 = register_paper("gln4")(partial(gln, depth=4))
+register_paper("paper")(gln)
+register_paper("gln6")(partial(gln, depth=6))
+register_paper("gln4")(partial(gln, depth=4))
 
 
 @register_paper("gn-only")

@@ -1,7 +1,7 @@
 """Fits crops of any size and colour to what a model takes, and undoes that on its results."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,13 +14,6 @@ from keras_gln.upscaling.tiling import tiles
 GROUP_PIXELS = BATCH_SIZE * 32**2
 
 Crop = tuple[np.ndarray, Engine]
-
-
-def enlarge_each(crops: Iterable[Crop]) -> Iterator[np.ndarray]:
-    """As `enlarge_together`, on every core, and in memory that does not grow with the crops."""
-    groups = in_groups(crops, lambda crop: crop[0][..., 0].size, GROUP_PIXELS)
-    for results in in_parallel(enlarge_together, groups):
-        yield from results
 
 
 def enlarge_together(crops: Sequence[Crop]) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from PIL import Image, PngImagePlugin
 import keras_gln
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server
-from keras_gln.upscaling.jobs.batch import Cancelled, carry_out
+from keras_gln.upscaling.jobs.batch import carry_out
 from keras_gln.upscaling.jobs.plan import plan
 from keras_gln.upscaling.jobs.settings import Settings
 
@@ -205,10 +205,10 @@ def test_two_jobs_that_want_the_same_names_lose_nothing(heads, small, other):
 
 def test_a_cancelled_job_leaves_only_whole_results(heads, small):
     def cancel(share):
-        raise Cancelled
+        raise KeyboardInterrupt
 
     save(small, "in/a.png", "in/b.mp4")
-    with pytest.raises(Cancelled):
+    with pytest.raises(KeyboardInterrupt):
         list(carry_out(plan(["in"], "out"), Settings(fast=True), on_progress=cancel))
     assert files_in("out") == ["a.png"]
 

@@ -29,10 +29,6 @@ from keras_gln.upscaling.upscaler import SMALL_PICTURE, Upscaler
 GROUP_BYTES = 2**15
 
 
-class Cancelled(BaseException):
-    """Raise it from `on_progress` to stop a job. No handler takes it for a fault of the file."""
-
-
 def carry_out(
     plan: Plan, settings: Settings, overwrite: bool = False, on_progress: Progress = no_progress
 ) -> Generator[Outcome, None, None]:
