@@ -11,10 +11,10 @@ def test_bench_prints_every_row(gln):
         ["GLN8", "x8", "(baseline)", "1.0"]
     ]
     assert [row[1] for row in rows if "tiny.keras," in row] == ["bare", "Upscaler.map"]
-    served = {
-        (row[0], int(row[-6]), int(row[-5])) for row in rows if row and row[-3:][0][-1] == "%"
-    }
-    assert served == {
+    served = [(row[0], int(row[2]), int(row[3])) for row in rows if row[1:2] == ["16"]]
+    assert served == [
         *(("raw", batch, clients) for batch in (1, 16) for clients in (1, 8, 32)),
-        *((name, *load) for name in ("encoded", "serving_default") for load in ((1, 1), (16, 8))),
-    }
+        ("encoded", 1, 1),  # the loads of mixed sizes do not suit a model of one size
+        ("serving_default", 1, 1),
+        ("serving_default", 16, 8),
+    ]
