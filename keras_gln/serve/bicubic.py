@@ -3,6 +3,7 @@
 import keras
 import tensorflow as tf
 
+from keras_gln.data.tensors import cubic
 from keras_gln.runtime.tensorflow import Graph, frozen, traced
 
 OP = "ResizeBicubic"
@@ -39,10 +40,8 @@ def without_resize_op(model: keras.Model) -> Graph:
 
 
 def _weights(before: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
-    """Keys's kernel. Counting ones keeps it all on a GPU, where a cast size would be copied."""
+    """Counting ones keeps it all on a GPU, where a cast size would be copied."""
     sources, targets = (tf.cumsum(tf.fill([length], 1.0)) for length in (before, after))
     centres = (targets - 0.5) * (sources[-1] / targets[-1])
-    x = tf.abs(centres[:, None] - (sources - 0.5))
-    near, far = (1.5 * x - 2.5) * x * x + 1, ((2.5 - 0.5 * x) * x - 4) * x + 2
-    weights = tf.where(x < 1, near, tf.where(x < 2, far, 0.0))
+    weights = cubic(centres[:, None] - (sources - 0.5))
     return weights / tf.reduce_sum(weights, 1, keepdims=True)
