@@ -10,7 +10,7 @@ import keras
 import numpy as np
 from keras import KerasTensor, layers, ops
 
-from keras_gln.faces.cascade import SIDES, graph_path
+from keras_gln.faces.mtcnn.cascade import SIDES, graph_path
 from keras_gln.runtime.conversion import convert
 
 POOLS = {  # the size and padding of what follows each convolution but the last

@@ -18,8 +18,8 @@ from PIL import Image
 from skimage import data
 from tabulate import tabulate
 
-from keras_gln.faces.detection import find_faces
 from keras_gln.faces.face import Face
+from keras_gln.faces.mtcnn.detection import find_faces
 from keras_gln.media.pixels import BICUBIC
 
 HEAD = 256

@@ -22,12 +22,12 @@ from processes import Cost, run_python
 
 from keras_gln.cli.terminal import print_table
 from keras_gln.evaluate.speed import time_in_turn
-from keras_gln.faces.detection import find_faces
+from keras_gln.faces.mtcnn.detection import find_faces
 from keras_gln.media.writing import write_picture
+from keras_gln.pipeline.photo import PhotoUpscaler
+from keras_gln.pipeline.public import upscale
 from keras_gln.runtime.litert import LiteEngine
 from keras_gln.threads import in_parallel
-from keras_gln.upscaling.photo import PhotoUpscaler
-from keras_gln.upscaling.public import upscale
 
 IMPORT, NETWORKS, PARTS = "import tensorflow", "networks", "networks, detector, encoder"
 START_UP_ROUNDS = 5

@@ -17,8 +17,8 @@ from skimage import data
 
 from keras_gln.cli.terminal import print_table
 from keras_gln.evaluate.metrics import psnr
-from keras_gln.upscaling.photo import PhotoUpscaler
-from keras_gln.upscaling.upscaler import Upscaler
+from keras_gln.pipeline.photo import PhotoUpscaler
+from keras_gln.pipeline.upscaler import Upscaler
 
 SIDE = 256
 SQUARE = (150, 70, 150 + SIDE, 70 + SIDE)  # where a head is pasted

@@ -14,10 +14,10 @@ import numpy as np
 from keras import KerasTensor, layers, ops
 from PIL import Image
 
-from keras_gln.faces.candidates import DIRECTIONS
-from keras_gln.faces.cascade import SIDES, graph_path
-from keras_gln.faces.detection import find_faces
-from keras_gln.faces.pyramid import Pyramid
+from keras_gln.faces.mtcnn.candidates import DIRECTIONS
+from keras_gln.faces.mtcnn.cascade import SIDES, graph_path
+from keras_gln.faces.mtcnn.detection import find_faces
+from keras_gln.faces.mtcnn.pyramid import Pyramid
 from keras_gln.media.pixels import luma, resize_channels
 from keras_gln.runtime.conversion import convert
 

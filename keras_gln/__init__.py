@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from keras_gln.data.camera import Camera
     from keras_gln.data.dataset import face_dataset
     from keras_gln.faces.face import Face
+    from keras_gln.pipeline.photo import PhotoUpscaler
+    from keras_gln.pipeline.public import find_faces, upscale
+    from keras_gln.pipeline.upscaler import Upscaler
     from keras_gln.presets.loading import load
     from keras_gln.serve.client import Client
     from keras_gln.train.adversarial import AdversarialTrainer
-    from keras_gln.upscaling.photo import PhotoUpscaler
-    from keras_gln.upscaling.public import find_faces, upscale
-    from keras_gln.upscaling.upscaler import Upscaler
 
 __version__ = "0.2.0"
 
@@ -39,12 +39,12 @@ _MODULES = {
     "Camera": "data.camera",
     "Client": "serve.client",
     "Face": "faces.face",
-    "PhotoUpscaler": "upscaling.photo",
-    "Upscaler": "upscaling.upscaler",
+    "PhotoUpscaler": "pipeline.photo",
+    "Upscaler": "pipeline.upscaler",
     "face_dataset": "data.dataset",
-    "find_faces": "upscaling.public",
+    "find_faces": "pipeline.public",
     "load": "presets.loading",
-    "upscale": "upscaling.public",
+    "upscale": "pipeline.public",
 }
 
 

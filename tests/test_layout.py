@@ -14,7 +14,8 @@ ORDER = [
     "presets",
     "runtime",
     "faces",
-    "upscaling",
+    "pipeline",
+    "batch",
     "data",
     "serve",
     "evaluate",
@@ -62,6 +63,6 @@ def test_no_modules_import_each_other():
     graphlib.TopologicalSorter({name: used - {name} for name, used in IMPORTS.items()}).prepare()
 
 
-@pytest.mark.parametrize("package", ["media", "faces", "upscaling", "demo"])
+@pytest.mark.parametrize("package", ["media", "faces", "pipeline", "batch", "demo"])
 def test_upscaling_imports_neither_tensorflow_nor_keras(package):
     assert not [name for name in imported_by(package) if name.startswith(("tensorflow.", "keras."))]

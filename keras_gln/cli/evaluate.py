@@ -15,7 +15,7 @@ from keras_gln.startup import import_tensorflow_quietly
 if TYPE_CHECKING:
     from keras_gln.evaluate.trials import Benchmark
     from keras_gln.evaluate.verification import Verification
-    from keras_gln.upscaling.upscaler import Upscaler
+    from keras_gln.pipeline.upscaler import Upscaler
 
 GREY_CONDITIONS = ("clean", "resized", "jpeg", "noisy", "loose")
 COLOUR_CONDITIONS = ("resized", "jpeg", "blurred", "shaken", "enlarged", "poor")
@@ -163,7 +163,7 @@ def _run_mosaics(
     paths: Sequence[Path], models: Sequence[str | None], arguments: argparse.Namespace
 ) -> int:
     from keras_gln.evaluate.mosaics import score_mosaics
-    from keras_gln.upscaling.photo import PhotoUpscaler
+    from keras_gln.pipeline.photo import PhotoUpscaler
 
     for model in models:
         upscaler = PhotoUpscaler(

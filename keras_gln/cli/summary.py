@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from keras_gln.cli.terminal import counted
 
 if TYPE_CHECKING:
-    from keras_gln.upscaling.jobs.outcome import Outcome
+    from keras_gln.batch.outcome import Outcome
 
 
 class Summary:

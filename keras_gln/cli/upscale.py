@@ -15,9 +15,9 @@ from keras_gln.errors import InputError
 from keras_gln.spec import OUTPUT_SCALES
 
 if TYPE_CHECKING:
+    from keras_gln.batch.plan import Plan
+    from keras_gln.batch.settings import Settings
     from keras_gln.faces.face import Face
-    from keras_gln.upscaling.jobs.plan import Plan
-    from keras_gln.upscaling.jobs.settings import Settings
 
 DEFAULT_TIMEOUT = 30
 
@@ -97,8 +97,8 @@ def suffix(text: str) -> str:
 def run(arguments: argparse.Namespace) -> int:
     _check_options(arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would spin against our workers
-    from keras_gln.upscaling.jobs.batch import carry_out
-    from keras_gln.upscaling.jobs.report import report_line
+    from keras_gln.batch.batch import carry_out
+    from keras_gln.batch.report import report_line
 
     with ExitStack() as stack:
         streams = Streams(stack)
@@ -138,7 +138,7 @@ def _check_options(arguments: argparse.Namespace) -> None:
 
 
 def _plan(arguments: argparse.Namespace, streams: Streams) -> "Plan":
-    from keras_gln.upscaling.jobs.plan import plan
+    from keras_gln.batch.plan import plan
 
     out, inputs = streams.out(arguments.out), [streams.input(name) for name in arguments.inputs]
     job = plan(inputs, out, arguments.format, arguments.sheet, arguments.save_faces)
@@ -152,8 +152,8 @@ def _plan(arguments: argparse.Namespace, streams: Streams) -> "Plan":
 def _boxes(arguments: argparse.Namespace, job: "Plan", streams: Streams) -> dict[str, list["Face"]]:
     import numpy as np
 
+    from keras_gln.batch.report import read_boxes
     from keras_gln.faces.face import Face
-    from keras_gln.upscaling.jobs.report import read_boxes
 
     if not (arguments.box or arguments.boxes):
         return {}
@@ -170,7 +170,7 @@ def _boxes(arguments: argparse.Namespace, job: "Plan", streams: Streams) -> dict
 def _settings(
     arguments: argparse.Namespace, boxes: dict[str, list["Face"]], stack: ExitStack
 ) -> "Settings":
-    from keras_gln.upscaling.jobs.settings import Settings
+    from keras_gln.batch.settings import Settings
 
     names = "scale", "model", "strength", "fast", "device", "keep_metadata", "aligned"
     options: dict[str, Any] = {name: getattr(arguments, name) for name in names}
@@ -191,8 +191,8 @@ def _settings(
 
 
 def _open_report(arguments: argparse.Namespace, job: "Plan", stack: ExitStack) -> BinaryIO:
-    from keras_gln.upscaling.jobs.placing import Placer
-    from keras_gln.upscaling.jobs.report import report_file
+    from keras_gln.batch.placing import Placer
+    from keras_gln.batch.report import report_file
 
     if arguments.json == STANDARD:
         return sys.stdout.buffer

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from keras_gln.batch.outcome import face_record
+from keras_gln.batch.report import face_of
 from keras_gln.demo.layers import save_layers
 from keras_gln.demo.stills import Redrawer
 from keras_gln.demo.workspace import Upload, Workspace
@@ -12,12 +14,10 @@ from keras_gln.faces.face import Face
 from keras_gln.media.kinds import Kind, kind_of
 from keras_gln.media.source import Source
 from keras_gln.media.writing import write_picture
-from keras_gln.upscaling.background import Progress
-from keras_gln.upscaling.clips import upscale_clip
-from keras_gln.upscaling.jobs.outcome import face_record
-from keras_gln.upscaling.jobs.report import face_of
-from keras_gln.upscaling.photo import PhotoUpscaler
-from keras_gln.upscaling.result import Redrawn, Result
+from keras_gln.pipeline.background import Progress
+from keras_gln.pipeline.clips import upscale_clip
+from keras_gln.pipeline.photo import PhotoUpscaler
+from keras_gln.pipeline.result import Redrawn, Result
 
 FORMATS = {"png": ".png", "jpeg": ".jpg"}
 FAITHFUL_SHARE = 0.75  # of a preview's progress, since that pass also has the background

@@ -15,7 +15,7 @@ from keras_gln.errors import InputError
 from keras_gln.media.pictures import shallow, to_picture
 from keras_gln.media.pixels import BICUBIC, to_8_bits
 from keras_gln.media.writing import on_white, save_picture
-from keras_gln.upscaling.result import Result
+from keras_gln.pipeline.result import Result
 
 LONGEST_VIEW = 8192
 

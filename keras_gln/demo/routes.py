@@ -21,7 +21,7 @@ from keras_gln.demo.progress import explained, progress_lines
 from keras_gln.demo.workspace import GoneError, Workspace
 from keras_gln.errors import InputError, first_line
 from keras_gln.media.kinds import kind_of
-from keras_gln.upscaling.background import Progress
+from keras_gln.pipeline.background import Progress
 
 STATIC = Path(__file__).with_name("static")
 MOST_ORDER_BYTES = 10**7

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from keras_gln.media.files import whole_file
-from keras_gln.upscaling.background import Progress, no_progress
-from keras_gln.upscaling.photo import PhotoUpscaler
-from keras_gln.upscaling.result import Result
+from keras_gln.pipeline.background import Progress, no_progress
+from keras_gln.pipeline.photo import PhotoUpscaler
+from keras_gln.pipeline.result import Result
 
 
 class Redrawer(PhotoUpscaler):

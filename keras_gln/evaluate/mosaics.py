@@ -13,7 +13,7 @@ from keras_gln.evaluate.metrics import psnr
 from keras_gln.faces.heads import Head
 from keras_gln.media.pictures import to_picture
 from keras_gln.media.pixels import BICUBIC
-from keras_gln.upscaling.photo import PhotoUpscaler
+from keras_gln.pipeline.photo import PhotoUpscaler
 
 HEAD_SIDES = (16, 20, 24, 32, 40, 48, 64)
 FACES_IN_A_MOSAIC = 36

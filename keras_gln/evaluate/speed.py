@@ -10,10 +10,10 @@ from functools import partial
 import numpy as np
 
 from keras_gln.media.pixels import from_levels
+from keras_gln.pipeline.choice import local_engine
+from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.runtime.engine import BATCH_SIZE
 from keras_gln.spec import FACE_SIZE
-from keras_gln.upscaling.choice import local_engine
-from keras_gln.upscaling.upscaler import Upscaler
 
 ROUNDS = 5
 MOST_FACES = 1024  # in one timed call

@@ -14,11 +14,11 @@ from keras_gln.data.real_pairs import RealPairs
 from keras_gln.errors import InputError
 from keras_gln.evaluate.baselines import BASELINES, interpolate
 from keras_gln.evaluate.conditions import REAL, Conditions
+from keras_gln.pipeline.choice import local_engine
+from keras_gln.pipeline.components import TwoStepEngine
+from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.spec import FACE_SIZE
 from keras_gln.threads import in_groups
-from keras_gln.upscaling.choice import local_engine
-from keras_gln.upscaling.components import TwoStepEngine
-from keras_gln.upscaling.upscaler import Upscaler
 
 PIXELS_AT_ONCE = 64 * FACE_SIZE**2  # of truths
 

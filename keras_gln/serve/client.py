@@ -10,12 +10,12 @@ from PIL import Image
 
 from keras_gln.errors import InputError, ServerError
 from keras_gln.media.source import Picture
+from keras_gln.pipeline.choice import DEFAULT_STRENGTH
+from keras_gln.pipeline.crops import GROUP_PIXELS
+from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.presets.cards import DEFAULT_FAMILY, FAST_FAMILY, preset_name, sharp_twin
 from keras_gln.runtime.grpc import Connection, RemoteEngine
 from keras_gln.spec import SCALES
-from keras_gln.upscaling.choice import DEFAULT_STRENGTH
-from keras_gln.upscaling.crops import GROUP_PIXELS
-from keras_gln.upscaling.upscaler import Upscaler
 
 CALLS_AT_ONCE = 4
 

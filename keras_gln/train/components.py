@@ -14,10 +14,10 @@ from keras_gln.data.streams import endless_batches
 from keras_gln.errors import InputError
 from keras_gln.media.pixels import from_levels
 from keras_gln.models.twostep import autoencoders_of
+from keras_gln.pipeline.components import find_components
 from keras_gln.runtime.tensorflow import TensorFlowEngine
 from keras_gln.spec import COMPONENT_SHAPES
 from keras_gln.train.interruption import stop_if_asked
-from keras_gln.upscaling.components import find_components
 
 # Finding components costs far more than training on them, so a run gets a fixed pool.
 MOST_PICTURES = 5000

@@ -16,13 +16,13 @@ from keras_gln.evaluate.sheet import spread, write_sheet
 from keras_gln.media.files import whole_file
 from keras_gln.media.pixels import to_8_bits
 from keras_gln.models.specs import spec_of
+from keras_gln.pipeline.components import TwoStepEngine
 from keras_gln.runtime.engine import Network
 from keras_gln.runtime.tensorflow import TensorFlowEngine
 from keras_gln.train.budget import Scores
 from keras_gln.train.folder import RunFolder, check_finite
 from keras_gln.train.interruption import stop_if_asked
 from keras_gln.train.stages import Stage
-from keras_gln.upscaling.components import TwoStepEngine
 
 BATCH_SIZE = 8  # a signal waits for one batch
 

@@ -11,10 +11,10 @@ from disk import contents, files_in, save, stamps
 from PIL import Image, ImageOps, ImageSequence, PngImagePlugin
 
 import keras_gln
+from keras_gln.batch.batch import carry_out
+from keras_gln.batch.plan import plan
+from keras_gln.batch.settings import Settings
 from keras_gln.media.writing import save_picture
-from keras_gln.upscaling.jobs.batch import carry_out
-from keras_gln.upscaling.jobs.plan import plan
-from keras_gln.upscaling.jobs.settings import Settings
 
 PICTURES = ["avif", "bmp", "gif", "jp2", "jpg", "png", "ppm", "tif", "webp"]
 VIDEOS = ["mkv", "mov", "mp4"]

@@ -15,11 +15,11 @@ from disk import contents, files_in, save, stamps
 from PIL import Image, PngImagePlugin
 
 import keras_gln
+from keras_gln.batch.batch import carry_out
+from keras_gln.batch.plan import plan
+from keras_gln.batch.settings import Settings
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server
-from keras_gln.upscaling.jobs.batch import carry_out
-from keras_gln.upscaling.jobs.plan import plan
-from keras_gln.upscaling.jobs.settings import Settings
 
 # The command, killed as it is about to change a folder for the nth time.
 DYING = """
@@ -72,7 +72,7 @@ def test_other_settings_are_done_once(photos, small, change):
 def test_a_new_version_does_all_again(heads, small, monkeypatch):
     save(small, "a.png")
     heads("a.png", "-o", "out")
-    monkeypatch.setattr("keras_gln.upscaling.jobs.settings.__version__", "99")
+    monkeypatch.setattr("keras_gln.batch.settings.__version__", "99")
     assert heads("a.png", "-o", "out").out.startswith("1 upscaled")
 
 

@@ -14,9 +14,9 @@ from references import psnr
 from skimage import data
 
 import keras_gln
-from keras_gln.upscaling.jobs.batch import carry_out
-from keras_gln.upscaling.jobs.plan import plan
-from keras_gln.upscaling.jobs.settings import Settings
+from keras_gln.batch.batch import carry_out
+from keras_gln.batch.plan import plan
+from keras_gln.batch.settings import Settings
 
 
 def test_a_folder_keeps_its_layout_and_stems(heads, small):

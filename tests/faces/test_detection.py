@@ -9,7 +9,7 @@ from PIL import Image
 from references import largest_difference
 from skimage import data
 
-from keras_gln.faces.detection import find_faces
+from keras_gln.faces.mtcnn.detection import find_faces
 
 BICUBIC, NEAREST = Image.Resampling.BICUBIC, Image.Resampling.NEAREST
 

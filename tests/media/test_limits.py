@@ -23,7 +23,7 @@ PHONE = 16_320, 12_240  # 199.8 megapixels
 def under_limit(name, limit, *arguments):
     """Runs the command in a process of its own, and returns its status and its errors."""
     program = (
-        "import resource, sys, av, keras_gln.upscaling.photo; from keras_gln.cli import main;"
+        "import resource, sys, av, keras_gln.pipeline.photo; from keras_gln.cli import main;"
         f"resource.setrlimit(resource.{name}, ({limit}, {limit})); sys.exit(main(sys.argv[1:]))"
     )
     # Without -B, a cap on file size would leave bytecode files cut short.

@@ -11,15 +11,15 @@ from keras_gln.faces.heads import Head
 from keras_gln.faces.resolution import measured
 from keras_gln.faces.tracking import Tracker
 from keras_gln.media.source import Picture, Source
+from keras_gln.pipeline.background import Progress, copy_background, no_progress, paint_background
+from keras_gln.pipeline.choice import Choice, OpenEngine
+from keras_gln.pipeline.crops import GROUP_PIXELS
+from keras_gln.pipeline.drawing import Drawing, is_left_alone, run_models
+from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.steadying import steadied
 from keras_gln.runtime.local import Model
 from keras_gln.spec import DEFAULT_SCALE, OUTPUT_SCALES, SCALES, check_scale
 from keras_gln.threads import in_groups, in_parallel
-from keras_gln.upscaling.background import Progress, copy_background, no_progress, paint_background
-from keras_gln.upscaling.choice import Choice, OpenEngine
-from keras_gln.upscaling.crops import GROUP_PIXELS
-from keras_gln.upscaling.drawing import Drawing, is_left_alone, run_models
-from keras_gln.upscaling.result import Result
-from keras_gln.upscaling.steadying import steadied
 
 MAX_HEAD = 2048
 SMALL_PICTURE = 400_000  # pixels; several of these are worked on at once, one on each core

@@ -8,9 +8,9 @@ from PIL import Image
 from keras_gln.faces.extent import coarse_extent
 from keras_gln.faces.heads import Head, Window
 from keras_gln.media.pixels import fade, resize, resize_channels
-from keras_gln.upscaling.choice import Choice
-from keras_gln.upscaling.crops import enlarge_together
-from keras_gln.upscaling.result import Result
+from keras_gln.pipeline.choice import Choice
+from keras_gln.pipeline.crops import enlarge_together
+from keras_gln.pipeline.result import Result
 
 COARSEST_DIRECT = 1.8  # the networks undo this much enlargement themselves
 LARGEST_CLEANED = 72  # at scale 1, a sharp head of more pixels has nothing to gain

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from keras_gln import __version__
+from keras_gln.batch.seal import file_digest, text_digest
 from keras_gln.faces.face import Face
+from keras_gln.pipeline.background import Progress, no_progress
+from keras_gln.pipeline.choice import OpenEngine
+from keras_gln.pipeline.photo import PhotoUpscaler
+from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.presets.cards import cards, model_file
-from keras_gln.upscaling.background import Progress, no_progress
-from keras_gln.upscaling.choice import OpenEngine
-from keras_gln.upscaling.jobs.seal import file_digest, text_digest
-from keras_gln.upscaling.photo import PhotoUpscaler
-from keras_gln.upscaling.upscaler import Upscaler
 
 
 @dataclass(frozen=True)

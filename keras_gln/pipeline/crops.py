@@ -7,9 +7,9 @@ import numpy as np
 
 from keras_gln.errors import InputError
 from keras_gln.media.pixels import is_grey, luma, resize_channels
+from keras_gln.pipeline.tiling import tiles
 from keras_gln.runtime.engine import BATCH_SIZE, Engine
 from keras_gln.threads import in_groups, in_parallel
-from keras_gln.upscaling.tiling import tiles
 
 GROUP_PIXELS = BATCH_SIZE * 32**2
 

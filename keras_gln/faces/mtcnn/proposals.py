@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_gln.faces import candidates, cascade
-from keras_gln.faces.cascade import SIDES, STRIDES
-from keras_gln.faces.pyramid import Pyramid
+from keras_gln.faces.mtcnn import candidates, cascade
+from keras_gln.faces.mtcnn.cascade import SIDES, STRIDES
+from keras_gln.faces.mtcnn.pyramid import Pyramid
 from keras_gln.threads import in_parallel
 
 SHEET = 192  # its feature maps stay in the CPU's cache

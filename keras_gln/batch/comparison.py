@@ -6,8 +6,8 @@ from PIL import Image
 from keras_gln.media.pictures import shallow, to_picture
 from keras_gln.media.pixels import BICUBIC, to_8_bits
 from keras_gln.media.writing import on_white
+from keras_gln.pipeline.result import Result
 from keras_gln.spec import FACE_SIZE
-from keras_gln.upscaling.result import Result
 
 PAIRS_IN_A_ROW = 5
 MOST_PAIRS = 60

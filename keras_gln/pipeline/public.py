@@ -9,9 +9,9 @@ from PIL import Image
 from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
 from keras_gln.media.source import Picture
+from keras_gln.pipeline.photo import Box, PhotoUpscaler
+from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.runtime.local import Model
-from keras_gln.upscaling.photo import Box, PhotoUpscaler
-from keras_gln.upscaling.upscaler import Upscaler
 
 
 def upscale(

@@ -10,14 +10,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from keras_gln.batch.comparison import before_and_after, cut_out, face_windows
+from keras_gln.batch.naming import Task
+from keras_gln.batch.placing import NOT_OURS, Placer, clear_partial_files
+from keras_gln.batch.plan import Plan
+from keras_gln.batch.seal import FaceRecord, Origin, Seal, add_seal, read_seal, suffix_of
 from keras_gln.media.files import naming
 from keras_gln.media.writing import save_picture
-from keras_gln.upscaling.jobs.comparison import before_and_after, cut_out, face_windows
-from keras_gln.upscaling.jobs.naming import Task
-from keras_gln.upscaling.jobs.placing import NOT_OURS, Placer, clear_partial_files
-from keras_gln.upscaling.jobs.plan import Plan
-from keras_gln.upscaling.jobs.seal import FaceRecord, Origin, Seal, add_seal, read_seal, suffix_of
-from keras_gln.upscaling.result import Result
+from keras_gln.pipeline.result import Result
 
 FACE_NAME = re.compile(r"\d{3,}\.png")
 

@@ -12,14 +12,14 @@ from keras_gln.faces.heads import Head, Window
 from keras_gln.faces.resolution import measured
 from keras_gln.media.opening import MAX_PICTURE_PIXELS
 from keras_gln.media.source import Source
+from keras_gln.pipeline.background import Progress, no_progress, paint_background
+from keras_gln.pipeline.choice import Choice
+from keras_gln.pipeline.crops import GROUP_PIXELS
+from keras_gln.pipeline.drawing import Drawing, is_coarse, is_left_alone, run_models
+from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.spec import MAX_RESULT_PIXELS
 from keras_gln.threads import in_groups, in_parallel, is_worker
-from keras_gln.upscaling.background import Progress, no_progress, paint_background
-from keras_gln.upscaling.choice import Choice
-from keras_gln.upscaling.crops import GROUP_PIXELS
-from keras_gln.upscaling.drawing import Drawing, is_coarse, is_left_alone, run_models
-from keras_gln.upscaling.result import Result
-from keras_gln.upscaling.upscaler import Upscaler
 
 Box = Sequence[float]  # of a face from forehead to chin: left, top, width and height, in pixels
 
@@ -64,7 +64,9 @@ class PhotoUpscaler(Upscaler):
 
     def find_heads(self, source: Source) -> list[Head]:
         """The given ones, and then those that are found, each with its true resolution."""
-        from keras_gln.faces.detection import find_faces  # cropped heads start sooner without it
+        from keras_gln.faces.mtcnn.detection import (
+            find_faces,  # cropped heads start sooner without it
+        )
 
         found = map(Head.around, find_faces(source.colour) if self._detect else ())
         heads = self._given + [head for head in found if not any(map(head.overlaps, self._given))]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from keras_gln.media.pixels import resize_channels
+from keras_gln.pipeline.crops import enlarge_together
+from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.tiling import Tile, tiles
 from keras_gln.runtime.engine import Engine
 from keras_gln.threads import in_parallel
-from keras_gln.upscaling.crops import enlarge_together
-from keras_gln.upscaling.result import Result
-from keras_gln.upscaling.tiling import Tile, tiles
 
 Progress = Callable[[float], object]  # takes the share of some work that is done
 

@@ -12,9 +12,9 @@ from keras_gln.media.files import naming, whole_binary_file
 from keras_gln.media.kinds import Kind, kind_of
 from keras_gln.media.opening import check_either_way, open_picture
 from keras_gln.media.source import Picture
+from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.spec import MAX_RESULT_PIXELS
-from keras_gln.upscaling.result import Result
-from keras_gln.upscaling.upscaler import Upscaler
 
 MAX_VIDEO_SIDE = 16_384  # H.264's
 

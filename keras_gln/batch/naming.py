@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from keras_gln.batch.seal import suffix_of
 from keras_gln.errors import InputError
 from keras_gln.media.kinds import Kind, kind_of
-from keras_gln.upscaling.jobs.seal import suffix_of
 
 # Too common to be worth opening twice. An animation among them is named as a still would be.
 PLAIN_SUFFIXES = {".jpeg", ".jpg", ".png"}

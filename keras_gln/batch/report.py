@@ -11,13 +11,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from keras_gln.batch.outcome import Outcome
+from keras_gln.batch.placing import NOT_OURS, Placer, clear_partial_files
+from keras_gln.batch.seal import digest_of_start, suffix_of
 from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
 from keras_gln.media.files import naming
 from keras_gln.media.kinds import RESULT_SUFFIXES
-from keras_gln.upscaling.jobs.outcome import Outcome
-from keras_gln.upscaling.jobs.placing import NOT_OURS, Placer, clear_partial_files
-from keras_gln.upscaling.jobs.seal import digest_of_start, suffix_of
 
 SEAL_BITS = 64
 NOT_BLANK = re.compile(r"\S")

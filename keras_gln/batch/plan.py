@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from keras_gln.batch.naming import Task, check_sheets, name_results
+from keras_gln.batch.placing import identity
+from keras_gln.batch.seal import is_marked, suffix_of
 from keras_gln.errors import InputError
 from keras_gln.media.files import find_files
 from keras_gln.media.kinds import RESULT_SUFFIXES, is_candidate
 from keras_gln.media.writing import FORMATS
-from keras_gln.upscaling.jobs.naming import Task, check_sheets, name_results
-from keras_gln.upscaling.jobs.placing import identity
-from keras_gln.upscaling.jobs.seal import is_marked, suffix_of
 
 LIKE_A_FORMAT = re.compile(r"\.(?=(\d*[a-z]){2})[a-z\d]{2,4}")  # `.pdf` or `.cr2`, but not `.v2`
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from keras_gln.batch.seal import BLOCK_BYTES
 from keras_gln.errors import InputError
 from keras_gln.media.files import PARTIAL_PREFIX, FileError
 from keras_gln.media.kinds import RESULT_SUFFIXES
-from keras_gln.upscaling.jobs.seal import BLOCK_BYTES
 
 # Not those that training and exports stage, which have other suffixes and hold no lock.
 PARTIAL_NAME = re.compile(

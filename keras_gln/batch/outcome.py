@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from keras_gln.upscaling.jobs.naming import Task
-from keras_gln.upscaling.jobs.seal import FaceRecord
-from keras_gln.upscaling.result import Redrawn, Result
+from keras_gln.batch.naming import Task
+from keras_gln.batch.seal import FaceRecord
+from keras_gln.pipeline.result import Redrawn, Result
 
 
 @dataclass

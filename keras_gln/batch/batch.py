@@ -8,22 +8,22 @@ from pathlib import Path
 
 from PIL import Image
 
+from keras_gln.batch.naming import Task
+from keras_gln.batch.outcome import Outcome
+from keras_gln.batch.outputs import Outputs
+from keras_gln.batch.placing import Placer, clear_partial_files
+from keras_gln.batch.plan import Plan
+from keras_gln.batch.seal import FaceRecord, Origin, file_digest, suffix_of, text_digest
+from keras_gln.batch.settings import Settings
 from keras_gln.errors import InputError
 from keras_gln.media.files import naming, read_picture
 from keras_gln.media.kinds import Kind, kind_of, kind_of_picture
 from keras_gln.media.source import Source
 from keras_gln.media.writing import FORMATS, check_fits
+from keras_gln.pipeline.background import Progress, no_progress
+from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.upscaler import SMALL_PICTURE, Upscaler
 from keras_gln.threads import in_groups, in_parallel
-from keras_gln.upscaling.background import Progress, no_progress
-from keras_gln.upscaling.jobs.naming import Task
-from keras_gln.upscaling.jobs.outcome import Outcome
-from keras_gln.upscaling.jobs.outputs import Outputs
-from keras_gln.upscaling.jobs.placing import Placer, clear_partial_files
-from keras_gln.upscaling.jobs.plan import Plan
-from keras_gln.upscaling.jobs.seal import FaceRecord, Origin, file_digest, suffix_of, text_digest
-from keras_gln.upscaling.jobs.settings import Settings
-from keras_gln.upscaling.result import Result
-from keras_gln.upscaling.upscaler import SMALL_PICTURE, Upscaler
 
 # A worker takes files of about this size in all, and at most 16 of them.
 GROUP_BYTES = 2**15
@@ -127,7 +127,7 @@ class _Job:
 
     def _clip(self, kind: Kind, upscaler: Upscaler, outputs: Outputs) -> Outcome:
         """Its faces are those of the first frame that has most."""
-        from keras_gln.upscaling.clips import upscale_clip
+        from keras_gln.pipeline.clips import upscale_clip
 
         if self._plan.sheets or self._plan.faces:
             raise InputError(f"a sheet or saved faces need a still picture, and it is {kind.noun}")

@@ -30,7 +30,7 @@ class Component:
 
 def find_components(plane: np.ndarray) -> Iterator[Component]:
     """Those that lie wholly within this plane of luma."""
-    from keras_gln.faces.detection import find_faces
+    from keras_gln.faces.mtcnn.detection import find_faces
 
     for face in find_faces(plane[..., None], smallest=ZOOMS[0] * LFW_FACE):
         zoom = np.sqrt(face.box[2:].prod()) / LFW_FACE

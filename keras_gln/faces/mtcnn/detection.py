@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from keras_gln.faces import candidates, cascade
-from keras_gln.faces.candidates import distinct, joined, sides, uprights
 from keras_gln.faces.face import Face
-from keras_gln.faces.proposals import propose
-from keras_gln.faces.pyramid import Pyramid
+from keras_gln.faces.mtcnn import candidates, cascade
+from keras_gln.faces.mtcnn.candidates import distinct, joined, sides, uprights
+from keras_gln.faces.mtcnn.proposals import propose
+from keras_gln.faces.mtcnn.pyramid import Pyramid
 from keras_gln.threads import in_parallel
 
 SMALLEST_FACE = 11.0

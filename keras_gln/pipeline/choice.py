@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from keras_gln.errors import InputError
+from keras_gln.pipeline.components import TwoStepEngine
 from keras_gln.presets.cards import (
     DEFAULT_FAMILY,
     FAST_FAMILY,
@@ -16,7 +17,6 @@ from keras_gln.presets.cards import (
 )
 from keras_gln.runtime.engine import BlendedEngine, Engine
 from keras_gln.runtime.local import Model, check_device, name_of, open_model
-from keras_gln.upscaling.components import TwoStepEngine
 
 DEFAULT_STRENGTH = 0.5
 
