@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from keras_gln.serve.client import Client
     from keras_gln.train.adversarial import AdversarialTrainer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AdversarialTrainer",
