@@ -1,4 +1,4 @@
-"""How a sharp face becomes a tiny one, and the cameras that training draws from."""
+"""How ground truth becomes a low-resolution picture, and the cameras that training draws from."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL.Image import Resampling
 
-from keras_gln.data.faults import Shot, photograph
+from keras_gln.data.degradations import Shot, photograph
 from keras_gln.data.tensors import GAUSSIAN, REACH
 from keras_gln.errors import InputError
 from keras_gln.media.pixels import from_levels
@@ -27,9 +27,9 @@ RESAMPLERS = (  # each as often as it is drawn
 
 @dataclass(frozen=True)
 class Camera:
-    """One way of taking a tiny picture. The defaults are the paper's.
+    """One way of taking a low-resolution picture. The defaults are the paper's.
 
-    Lengths are in pixels of the tiny picture, and noise is a standard deviation in 8-bit levels.
+    Lengths are in low-resolution pixels, and noise is a standard deviation in 8-bit levels.
 
     Attributes:
         blur: Sigma of the Gaussian that each pixel averages over.
@@ -79,7 +79,7 @@ class Camera:
     def prepare(
         self, shape: tuple[int, ...], scale: int, rng: np.random.Generator
     ) -> tuple[Shot, np.ndarray]:
-        """The settings and the noise that `photograph` needs for a truth of this shape."""
+        """The settings and the noise that `photograph` needs for ground truth of this shape."""
         grain = np.zeros((shape[0] // scale, shape[1] // scale, shape[2]), np.float32)
         height, width = (max(1, round(side * self.resolution)) for side in grain.shape[:2])
         for deviation, channels in ((self.noise, 1), (self.colour_noise, shape[2])):
@@ -102,7 +102,7 @@ class Camera:
 
 
 class Exposure(NamedTuple):
-    """An 8-bit truth, and what `Camera.prepare` gave for it."""
+    """8-bit ground truth, and what `Camera.prepare` gave for it."""
 
     truth: np.ndarray
     shot: Shot
@@ -110,7 +110,7 @@ class Exposure(NamedTuple):
 
 
 def develop(exposures: Iterable[Exposure]) -> list[np.ndarray]:
-    """The tiny 8-bit pictures. Neighbours of one shape are made together."""
+    """The low-resolution 8-bit pictures. Neighbours of one shape are made together."""
     pictures: list[np.ndarray] = []
     for _, alike in groupby(exposures, lambda each: (each.truth.shape, each.grain.shape)):
         batch = (np.array(part, np.float32) for part in zip(*alike, strict=True))
@@ -149,7 +149,7 @@ def mild_camera(rng: np.random.Generator) -> Camera:
 
 
 def harsh_camera(rng: np.random.Generator) -> Camera:
-    """Several of a real camera's faults at once."""
+    """Several of a real camera's degradations at once."""
     defocus, shake = rng.uniform(0.1, 1) if rng.random() < 0.6 else 0, 0.0
     if defocus and rng.random() < 0.25:
         defocus, shake = defocus / 2, rng.uniform(1, 4)

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from keras_gln.data.camera import Camera, CameraSource, random_camera
 from keras_gln.data.cutting import Frame, cut
-from keras_gln.data.faults import Shot, photograph
+from keras_gln.data.degradations import Shot, photograph
 from keras_gln.data.folders import list_pictures, list_splits
 from keras_gln.data.framing import Framing, varied_framing
 from keras_gln.data.portraits import Portraits, refuse_small_truths

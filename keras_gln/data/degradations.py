@@ -18,14 +18,14 @@ from keras_gln.data.tensors import (
     whole_levels,
 )
 
-LENS_MARGIN = 4  # pixels of the tiny picture, mirrored so that a blur does not wrap around
+LENS_MARGIN = 4  # low-resolution pixels, mirrored so that a blur does not wrap around
 STREAK_POINTS = 200
 NARROWEST_SIGMA = 0.1  # any narrower and every weight would underflow
 HALO_SIGMA = 1.0
 
 
 class Shot(NamedTuple):
-    """A `Camera` as numbers, or a batch of them as tensors. Lengths are in the truth's pixels."""
+    """A `Camera` as numbers, or a batch of them as tensors. Lengths are in ground-truth pixels."""
 
     defocus: Any
     shake_down: Any
@@ -43,12 +43,12 @@ class Shot(NamedTuple):
 @tf.function(
     autograph=False, input_signature=[BATCH, tf.TensorSpec((None, len(Shot._fields))), BATCH]
 )
-def photograph(truths: tf.Tensor, settings: tf.Tensor, grain: tf.Tensor) -> tf.Tensor:
-    """Tiny pictures of the size of `grain`, which is the noise to add. A row is a `Shot`.
+def photograph(truths: tf.Tensor, settings: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+    """Low-resolution pictures of the size of `noise`, which is added. A row is a `Shot`.
 
     Until it is enlarged, a picture that is taken smaller lies in the top left of its place.
     """
-    shots, size = Shot(*tf.unstack(settings, axis=1)), tf.shape(grain)[1:3]
+    shots, size = Shot(*tf.unstack(settings, axis=1)), tf.shape(noise)[1:3]
     margin = tf.minimum(LENS_MARGIN * (tf.shape(truths)[1] // size[0]), tf.shape(truths)[1:3])
     is_smeared = (shots.defocus > 0) | (shots.shake_down != 0) | (shots.shake_across != 0)
     truths = for_some(is_smeared, partial(_smeared, margin=margin), truths, shots)
@@ -59,7 +59,7 @@ def photograph(truths: tf.Tensor, settings: tf.Tensor, grain: tf.Tensor) -> tf.T
     taken = [shots.height, shots.width]
     small = _resized(truths, whole, taken, size, tf.cast(shots.kind, tf.int32), shots.blur)
     small = for_some(shots.sharpening > 0, _sharpened, small, shots)
-    small = whole_levels(small + grain)
+    small = whole_levels(small + noise)
     small = for_some(shots.jpeg_quality > 0, _compressed, small, shots)
     full = tf.cast(size, tf.float32)
     return for_some((shots.height < full[0]) | (shots.width < full[1]), _enlarged, small, shots)
