@@ -43,7 +43,7 @@ class Recording:
         stream = self.file.add_stream(
             codec, 25, quality, width=width, height=height, time_base=tick
         )
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.pix_fmt = pix_fmt
         if any(rotation):
             stream.set_display_rotation(*rotation)
         for name, value in settings.items():
@@ -66,7 +66,9 @@ class Recording:
         """A tone of 1 kHz."""
         stream = self.file.add_stream(codec, rate, layout=layout, bit_rate=128_000)
         tone = np.sin(2000 * np.pi * np.arange(int(seconds * rate), dtype="f") / rate) / 2
-        frame = av.AudioFrame.from_ndarray(np.tile(tone, (stream.channels, 1)), "fltp", layout)
+        frame = av.AudioFrame.from_ndarray(
+            np.tile(tone, (stream.codec_context.channels, 1)), "fltp", layout
+        )
         frame.sample_rate, frame.pts = rate, 0
         self.packets += stream.encode(frame) + stream.encode()
         return stream

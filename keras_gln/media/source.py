@@ -1,21 +1,23 @@
 """One input as floats, with what it takes to give a result the same form."""
 
+import io
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image
 
-from keras_gln.errors import InputError
+from keras_gln.errors import InputError, first_line
 from keras_gln.media.files import read_picture
 from keras_gln.media.metadata import colour_info, exif_info
-from keras_gln.media.opening import CheckSize, any_size, check_either_way
+from keras_gln.media.opening import CheckSize, any_size, check_either_way, open_picture
 from keras_gln.media.pictures import split_alpha, to_levels
 from keras_gln.media.pixels import from_levels
 
-Picture = str | os.PathLike[str] | Image.Image | np.ndarray
+Encoded = bytes | bytearray | memoryview | IO[bytes]  # a picture's file, but not its name
+Picture = str | os.PathLike[str] | Encoded | Image.Image | np.ndarray
 
 HARSH_STEP = 20  # the mean of luma's quantisation steps, which it passes below quality 83
 
@@ -44,9 +46,7 @@ class Source:
             source = cls._of_array(levels, check_size, None, info)
             return replace(source, is_harsh_jpeg=True) if _is_harsh_jpeg(picture) else source
         if not isinstance(picture, str | os.PathLike):
-            raise InputError(
-                f"expected a path, a PIL image or an array, not {type(picture).__name__}"
-            )
+            return cls.of(open_picture(_in_memory(picture)), check_size, keep_metadata)
         return read_picture(
             Path(picture), lambda file: cls.of(file, check_size, keep_metadata), any_size
         )
@@ -76,6 +76,23 @@ class Source:
     @property
     def side(self) -> int:
         return max(self.colour.shape[:2])
+
+
+def _in_memory(encoded: Any) -> io.BytesIO:
+    """A file is read from its start if it can seek, as Pillow does, and is left open."""
+    if isinstance(encoded, bytes | bytearray | memoryview):
+        return io.BytesIO(bytes(encoded))
+    if not hasattr(encoded, "read") or isinstance(encoded, io.TextIOBase):
+        raise InputError(
+            "expected a path, bytes, a binary file, a PIL image or an array, "
+            f"not {type(encoded).__name__}"
+        )
+    try:
+        if hasattr(encoded, "seekable") and encoded.seekable():
+            encoded.seek(0)
+        return io.BytesIO(encoded.read())
+    except (OSError, ValueError) as error:
+        raise InputError(f"the file cannot be read: {first_line(error)}") from error
 
 
 def _is_harsh_jpeg(picture: Image.Image) -> bool:

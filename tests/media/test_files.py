@@ -17,7 +17,9 @@ from PIL import ExifTags, Image, ImageCms
 from references import largest_difference, psnr
 
 from keras_gln import InputError
-from keras_gln.media.writing import save_picture
+from keras_gln.media.opening import check_readable
+from keras_gln.media.source import Source
+from keras_gln.media.writing import save_picture, write_picture
 
 pillow_heif.register_heif_opener()
 
@@ -327,3 +329,33 @@ def test_an_image_that_was_closed_unread_is_not_called_damaged(upscale, small):
     assert upscale(read).size == (128, 128)
     with pytest.raises(InputError, match="closed"):
         upscale(unread)
+
+
+class Download:
+    """Like the body of an HTTP answer, it can only be read."""
+
+    def __init__(self, stored):
+        self.read = io.BytesIO(stored).read
+
+
+@pytest.mark.parametrize("form", [bytes, bytearray, memoryview, io.BytesIO, Download])
+@pytest.mark.parametrize("suffix", ["jpg", "heic", "png", "tif"])
+def test_bytes_and_files_are_read_as_their_path_is(gln, small, suffix, form):
+    path = Path(f"a.{suffix}")
+    deep = deep_levels(3) if suffix in ("png", "tif") else np.asarray(small)
+    write_picture(deep, path, {"exif": located(6), "icc_profile": SRGB})
+    given, expected = (
+        Source.of(each, check_readable, keep_metadata=True)
+        for each in (form(path.read_bytes()), path)
+    )
+    np.testing.assert_equal(vars(given), vars(expected))
+
+
+def test_a_file_is_left_open_and_must_be_binary(gln, upscale, small):
+    small.save("a.png")
+    with open("a.png", "rb") as file:
+        assert upscale(file).size == upscale(file).size == (128, 128)
+    with pytest.raises(InputError, match="closed file"):
+        upscale(file)
+    with open("a.png") as text, pytest.raises(InputError, match="binary file"):
+        upscale(text)

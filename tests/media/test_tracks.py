@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 from av.stream import Disposition
-from PIL import Image
+from PIL import ExifTags, Image, PngImagePlugin
 from videos import MILLISECOND, frames_of, opened, recording
 
 PICTURES = [np.full((16, 16, 3), 100, np.uint8)] * 10
@@ -55,6 +55,8 @@ def test_sound_is_copied_where_it_fits(convert, name, codecs, result):
         ("a.vob", "pcm_dvd", 48_000, "stereo"),
         ("a.ts", "aac", 48_000, "stereo"),
         ("a.wmv", "wmav2", 44_100, "stereo"),
+        ("a.wmv", "wmav2", 48_000, "stereo"),
+        ("a.wmv", "wmav1", 22_050, "mono"),
         ("a.mkv", "flac", 96_000, "stereo"),
         ("a.mkv", "libopus", 48_000, "stereo"),
     ],
@@ -186,3 +188,68 @@ def test_what_was_trimmed_off_is_neither_seen_nor_heard(convert, result):
     assert len(frames_of(result)) == 4
     assert frames_of(result)[0].time == pytest.approx(0, abs=0.05)
     assert sound_of(result)[1] == pytest.approx(0.16, abs=0.06)
+
+
+@pytest.mark.parametrize("result", ["b.mkv", "b.mp4", "b.mov"])
+@pytest.mark.parametrize("codec", ["aac", "mp3", "ac3"])
+def test_a_clip_that_was_trimmed_without_recoding_keeps_all_its_sound(convert, codec, result):
+    with recording("a.mp4", output_ts_offset="-1.3") as made:
+        made.video(PICTURES * 6)
+        made.sound(codec, seconds=2.4)
+    assert convert("a.mp4", result).status == 0
+    assert sound_of(result)[:2] == pytest.approx((0, 1.1), abs=0.06)
+
+
+@pytest.mark.parametrize("result", ["b.mkv", "b.mp4", "b.mov"])
+@pytest.mark.parametrize("rate", [32_000, 44_100, 48_000])
+def test_wma_sound_is_kept_to_its_last_frame(convert, rate, result):
+    with recording("a.wmv") as made:
+        made.video(PICTURES * 5, "wmv2")
+        made.sound("wmav2", seconds=2, rate=rate)
+    assert convert("a.wmv", result).status == 0
+    assert len(frames_of(result)) == 50
+    assert sound_of(result)[1] == pytest.approx(sound_of("a.wmv")[1], abs=0.06)
+
+
+@pytest.mark.parametrize("result", ["b.mkv", "b.mp4"])
+def test_tags_that_are_not_utf8_stop_nothing(convert, result):
+    with recording("a.mkv") as made:
+        made.file.metadata["title"] = made.video(PICTURES).metadata["title"] = "caf#"
+        made.file.add_attachment("caf#.ttf", "font/ttf", b"a font")
+        chapter = {"id": 1, "start": 0, "end": 200, "time_base": MILLISECOND}
+        made.file.set_chapters([chapter | {"metadata": {"title": "caf#"}}])
+    Path("a.mkv").write_bytes(Path("a.mkv").read_bytes().replace(b"caf#", b"caf\xe9"))
+    assert convert("a.mkv", result, "--keep-metadata").status == 0
+    assert opened(result).metadata["title"] == "caf\ufffd"
+    assert b"caf\xe9" not in Path(result).read_bytes()
+
+
+@pytest.mark.parametrize("result", ["b.mkv", "b.mp4"])
+@pytest.mark.parametrize("kind", ["jpeg", "png"])
+def test_a_covers_metadata_is_copied_only_on_request(convert, kind, result):
+    exif, text = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[ExifTags.Base.Artist] = "Private"
+    text.add_text("Author", "Private")
+    described = {"exif": exif, "comment": "Private", "xmp": b"<x>Private</x>", "pnginfo": text}
+    Image.new("RGB", (8, 8), "red").save(cover := io.BytesIO(), kind, **described)
+    with recording("a.mkv") as made:
+        made.video(PICTURES)
+        made.file.add_attachment(f"Private.{kind}", f"image/{kind}", cover.getvalue())
+    assert convert("a.mkv", result).status == 0
+    assert b"Private" not in Path(result).read_bytes()
+    with opened(result) as file:
+        shown = Image.open(io.BytesIO(bytes(next(file.demux(video=1)))))
+    assert shown.getpixel((4, 4)) == pytest.approx((255, 0, 0), abs=2)
+    assert convert("a.mkv", f"kept{result}", "--keep-metadata").status == 0
+    assert cover.getvalue() in Path(f"kept{result}").read_bytes()
+
+
+def test_tracks_titles_and_attached_notes_are_copied_only_on_request(convert):
+    with recording("a.mkv") as made:
+        for track in (made.video(PICTURES), made.sound(), made.subtitles("ass", LINES)):
+            track.metadata["title"] = "Private"
+        made.file.add_attachment("notes.txt", "text/plain", b"Private")
+    assert convert("a.mkv", "plain.mkv").status == 0
+    assert convert("a.mkv", "kept.mkv", "--keep-metadata").status == 0
+    assert b"Private" not in Path("plain.mkv").read_bytes()
+    assert Path("kept.mkv").read_bytes().count(b"Private") == 4

@@ -230,7 +230,8 @@ def test_odd_sides_and_wide_pixels_are_kept(convert, still, scale, pix_fmt):
     assert convert("a.mp4", "b.mp4", "--scale", scale).status == 0
     with opened("b.mp4") as file:
         video = file.streams.video[0]
-        assert (video.width, video.height, video.pix_fmt) == (45 * scale, 33 * scale, pix_fmt)
+        coded = video.codec_context
+        assert (coded.width, coded.height, coded.pix_fmt) == (45 * scale, 33 * scale, pix_fmt)
         assert video.sample_aspect_ratio == aspect
 
 

@@ -1,6 +1,6 @@
 """A video file's streams and packets."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -16,6 +16,8 @@ TEXT_ART = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg would draw a text file a
 NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
 CUT_SHORT = "it is damaged or cut short"
 EARLIEST_STEP, LATEST_STEP = -0.1, 10  # seconds; ffmpeg itself takes any other step as a join
+# Before version 19, PyAV refuses a tag that is not UTF-8 unless it is told otherwise.
+ANY_TAGS: Any = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
 
 
 @contextmanager
@@ -25,11 +27,20 @@ def opened(path: Path, headers_only: bool = False) -> Iterator[Any]:
     # By name, FFmpeg would read "a:b.mp4" as an address. A playlist may open nothing else.
     with path.open("rb") as file:
         try:
-            container = av.open(file, options=options, metadata_errors="replace")
+            container = av.open(file, options=options, **ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
             raise InputError(UNREADABLE) from error
         with container:
             yield container
+
+
+def in_utf8(tags: Mapping[str, str]) -> dict[str, str]:
+    """Old files hold tags in code pages that they do not name. Such letters become U+FFFD."""
+
+    def mended(text: str) -> str:
+        return text.encode(errors="surrogateescape").decode(errors="replace")
+
+    return {mended(key): mended(value) for key, value in tags.items()}
 
 
 def footage(container: Any) -> list[Any]:

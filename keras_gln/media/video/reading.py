@@ -42,13 +42,14 @@ class Video:
 
     def __init__(self, path: Path, check_size: CheckSize) -> None:
         with opened(path, headers_only=True) as container:
-            stream = _only_stream(container)
-            check_size(stream.width, stream.height)
+            decoder = _only_stream(container).codec_context
+            check_size(decoder.width, decoder.height)
         with opened(path) as container:
             stream = main_stream(container)
-            check_size(stream.width, stream.height)  # which some formats state only in a frame
+            decoder = stream.codec_context
+            check_size(decoder.width, decoder.height)  # which some formats state only in a frame
             self.rate, self.time_base = stream.guessed_rate or USUAL_RATE, stream.time_base
-            self.path, self._parity = path, _stated_parity(stream.codec_context)
+            self.path, self._parity = path, _stated_parity(decoder)
             self.packet_counts, self._is_broken = survey(path)
             self.frame_count = self.packet_counts[stream.index]
         with closing(self._decoded()) as frames:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,15 @@ from av.stream import Disposition
 
 from keras_gln.errors import InputError
 from keras_gln.media.files import FileError
-from keras_gln.media.video.container import NOT_FOOTAGE, clock_start, opened, packets
+from keras_gln.media.opening import check_readable, decoding, open_picture
+from keras_gln.media.video.container import NOT_FOOTAGE, clock_start, in_utf8, opened, packets
 
 logger = logging.getLogger(__name__)
 
 Convert = Callable[[Any], Iterable[Any]]  # an input's packet, or None at the end, to an output's
 
 MATROSKA = "matroska"
-LABELS = ("language", "title")  # these tell tracks apart; the other tags are metadata
+FONT_SUFFIXES = (".otf", ".ttc", ".ttf", ".woff", ".woff2")
 AAC_BITS_PER_CHANNEL = 96_000
 MILLISECOND = Fraction(1, 1000)
 
@@ -32,7 +34,9 @@ class Tracks:
     They follow the video's own stream, so adding them ends the output's header.
     """
 
-    def __init__(self, path: Path, given: Any, counts: Mapping[int, int], output: Any) -> None:
+    def __init__(
+        self, path: Path, given: Any, counts: Mapping[int, int], output: Any, keep_metadata: bool
+    ) -> None:
         self._output = output
         self._converters: dict[int, Convert] = {}
         self._earliest: dict[int, Fraction] = {}
@@ -44,9 +48,11 @@ class Tracks:
             else:
                 add = _add_sound if stream.type == "audio" else _add_subtitles
             track, self._converters[stream.index] = add(output, stream)
-            label(track, stream)
+            label(track, stream, keep_metadata)
+            if add is _add_copy and output.format.name == MATROSKA:
+                _shorten_padding(path, stream.index, track.codec_context)
         self._packets = packets(given, streams) if streams else iter(())
-        covers = list(_add_attachments(path, given, output))
+        covers = list(_add_attachments(path, given, output, keep_metadata))
         output.set_chapters(_chapters(given))
         output.start_encoding()
         output.mux(covers)
@@ -78,16 +84,25 @@ class Tracks:
             self._output.mux(packet)
 
 
-def label(track: Any, stream: Any) -> None:
-    """Give a track the language, title and flags of the stream that it comes from."""
+def label(track: Any, stream: Any, keep_metadata: bool) -> None:
+    """Give a track the flags and language of the stream that it comes from, and maybe its title."""
+    kept = ("language", "title") if keep_metadata else ("language",)
     track.disposition = stream.disposition
-    track.metadata.update(
-        {key.lower(): value for key, value in stream.metadata.items() if key.lower() in LABELS}
-    )
+    tags = in_utf8(stream.metadata).items()
+    track.metadata.update({key.lower(): value for key, value in tags if key.lower() in kept})
 
 
 def _ends_before_start(packet: Any) -> bool:
     return (packet.pts or 0) + (packet.duration or 0) < 0
+
+
+def _shorten_padding(path: Path, index: int, context: Any) -> None:
+    """A player skips a track's padding, which from PyAV 19 on counts the packets trimmed off."""
+    if getattr(context, "initial_padding", 0):
+        with opened(path) as given:
+            trimmed = takewhile(_ends_before_start, packets(given, [given.streams[index]]))
+            seconds = sum(packet.duration * packet.time_base for packet in trimmed)
+        context.initial_padding = max(0, context.initial_padding - round(seconds * context.rate))
 
 
 def _chapters(given: Any) -> list[Any]:
@@ -95,6 +110,7 @@ def _chapters(given: Any) -> list[Any]:
     for chapter in chapters:
         shift = round(clock_start(given) / chapter["time_base"])
         chapter.update({key: max(0, chapter[key] - shift) for key in ("start", "end")})
+        chapter["metadata"] = in_utf8(chapter["metadata"])
     return chapters
 
 
@@ -136,20 +152,27 @@ def _add_copy(output: Any, stream: Any) -> tuple[Any, Convert]:
 
 
 def _add_sound(output: Any, stream: Any) -> tuple[Any, Convert]:
-    layout = av.AudioLayout(f"{stream.channels}c")  # the usual one, for sound that names none
-    if "channels" not in stream.layout.name:
-        layout = stream.layout
+    decoder = stream.codec_context
+    layout = av.AudioLayout(f"{decoder.channels}c")  # the usual one, for sound that names none
+    if "channels" not in decoder.layout.name:
+        layout = decoder.layout
     if output.format.name == MATROSKA:
-        depth = "s16" if stream.format.bits <= 16 else "s32"
-        track = output.add_stream("flac", stream.rate, layout=layout, format=depth)
+        depth = "s16" if decoder.format.bits <= 16 else "s32"
+        track = output.add_stream("flac", decoder.rate, layout=layout, format=depth)
     else:
-        rate = min(av.Codec("aac", "w").audio_rates or [], key=lambda rate: abs(rate - stream.rate))
-        bit_rate = AAC_BITS_PER_CHANNEL * stream.channels
+        rates = av.Codec("aac", "w").audio_rates or []
+        rate = min(rates, key=lambda rate: abs(rate - decoder.rate))
+        bit_rate = AAC_BITS_PER_CHANNEL * decoder.channels
         track = output.add_stream("aac", rate, layout=layout, bit_rate=bit_rate)
+    due = 0
 
     def encode(packet: Any) -> Iterator[Any]:
+        nonlocal due
         with suppress(av.InvalidDataError):  # a player also skips a damaged moment of sound
             for sound in stream.decode(packet):
+                if sound.pts is None:  # as in the last frame of WMA
+                    sound.pts, sound.time_base = due, stream.time_base
+                due = sound.pts + round(Fraction(sound.samples, sound.rate) / stream.time_base)
                 yield from track.encode(sound)
         if packet is None:
             yield from track.encode()
@@ -180,19 +203,41 @@ def _add_subtitles(output: Any, stream: Any) -> tuple[Any, Convert]:
     return track, encode
 
 
-def _add_attachments(path: Path, given: Any, output: Any) -> Iterator[Any]:
+def _add_attachments(path: Path, given: Any, output: Any, keep_metadata: bool) -> Iterator[Any]:
     """Add fonts and cover pictures, and yield any packets that they need."""
     is_matroska = output.format.name == MATROSKA
-    for font in given.streams.attachments if is_matroska else ():
-        output.add_stream_from_template(font)
+    for attachment in given.streams.attachments if is_matroska else ():
+        tags = in_utf8(attachment.metadata)
+        name, mime_type = tags.get("filename", ""), tags.get("mimetype", "")
+        if keep_metadata or "font" in mime_type or name.lower().endswith(FONT_SUFFIXES):
+            output.add_attachment(name, mime_type, attachment.data)
     for cover in given.streams.video:
-        if cover.disposition & NOT_FOOTAGE == Disposition.attached_pic:
-            with opened(path) as again:
-                picture = bytes(next(again.demux(again.streams[cover.index])))
-            if is_matroska:
-                kind = cover.name.replace("mjpeg", "jpeg")
-                output.add_attachment(f"cover.{kind}", f"image/{kind}", picture)
-            else:
-                track, copy = _add_copy(output, cover)
-                label(track, cover)
-                yield from copy(av.Packet(picture))
+        if cover.disposition & NOT_FOOTAGE != Disposition.attached_pic:
+            continue
+        with opened(path) as again:
+            picture = bytes(next(again.demux(again.streams[cover.index])))
+        try:
+            picture = picture if keep_metadata else _without_metadata(picture)
+        except InputError:
+            logger.warning("%s: its cover picture is damaged, and is left out", path)
+            continue
+        if is_matroska:
+            kind = cover.name.replace("mjpeg", "jpeg")
+            output.add_attachment(f"cover.{kind}", f"image/{kind}", picture)
+        else:
+            track, copy = _add_copy(output, cover)
+            label(track, cover, keep_metadata)
+            yield from copy(av.Packet(picture))
+
+
+def _without_metadata(stored: bytes) -> bytes:
+    """A cover may be a photo, with its place and its author. Only its pixels are saved again."""
+    cover = open_picture(io.BytesIO(stored))
+    check_readable(*cover.size)
+    with decoding():
+        look = {key: cover.info[key] for key in cover.info.keys() & {"icc_profile", "transparency"}}
+        bare = cover.copy()
+        bare.info.clear()
+        tables = getattr(cover, "quantization", None)  # with its own, a JPEG hardly changes
+        bare.save(file := io.BytesIO(), cover.format, qtables=tables, **look)
+    return file.getvalue()

@@ -10,7 +10,7 @@ import numpy as np
 from keras_gln.errors import InputError
 from keras_gln.media.animation import Frame
 from keras_gln.media.video.colour import mastering_options
-from keras_gln.media.video.container import main_stream, opened
+from keras_gln.media.video.container import in_utf8, main_stream, opened
 from keras_gln.media.video.reading import Video
 from keras_gln.media.video.tracks import MATROSKA, Tracks, label
 
@@ -32,10 +32,11 @@ def save_video(
 ) -> None:
     """Write a picture for each of `video.frames()`, `scale` times as large, in its place."""
     with opened(video.path) as given:
-        metadata = given.metadata if keep_metadata else {}
+        metadata = in_utf8(given.metadata) if keep_metadata else {}
         with _output(file, CONTAINERS[suffix], metadata) as output:
             encoder = _add_encoder(output, video, main_stream(given), scale)
-            tracks = Tracks(video.path, given, video.packet_counts, output)
+            label(encoder, main_stream(given), keep_metadata)
+            tracks = Tracks(video.path, given, video.packet_counts, output, keep_metadata)
             for packet in _encoded(video, frames, encoder):
                 tracks.write_until((packet.dts or 0) * packet.time_base)
                 output.mux(packet)
@@ -65,7 +66,8 @@ def _encoded(video: Video, frames: Iterable[Frame], encoder: Any) -> Iterator[An
             yield packet
 
     for levels, _ in frames:
-        frame = video.converter.to_frame(np.rot90(levels, -video.turns), encoder.pix_fmt)
+        stored = np.rot90(levels, -video.turns)
+        frame = video.converter.to_frame(stored, encoder.codec_context.pix_fmt)
         frame.pts, length = video.times.popleft()
         frame.time_base, lengths[frame.pts] = video.time_base, length
         yield from packets(frame)
@@ -80,14 +82,14 @@ def _add_encoder(output: Any, video: Video, stream: Any, scale: int) -> Any:
     encoder = output.add_stream(
         codec, video.rate, options, width=width, height=height, time_base=video.time_base
     )
-    encoder.pix_fmt, encoder.thread_type = pixel_format, "FRAME"
+    context = encoder.codec_context
+    context.pix_fmt, context.thread_type = pixel_format, "FRAME"
     if codec == "libx265" and output.format.name != MATROSKA:
-        encoder.codec_context.codec_tag = "hvc1"  # Apple's players take no other
+        context.codec_tag = "hvc1"  # Apple's players take no other
     if stream.sample_aspect_ratio:
-        encoder.codec_context.sample_aspect_ratio = stream.sample_aspect_ratio
+        context.sample_aspect_ratio = stream.sample_aspect_ratio
     encoder.set_display_matrix(video.display_matrix)
-    video.converter.tags.apply(encoder.codec_context)
-    label(encoder, stream)
+    video.converter.tags.apply(context)
     return encoder
 
 
