@@ -12,7 +12,8 @@ from typing import BinaryIO
 
 from keras_gln.batch.seal import BLOCK_BYTES
 from keras_gln.errors import InputError
-from keras_gln.media.files import PARTIAL_PREFIX, FileError
+from keras_gln.media.atomic import PARTIAL_PREFIX
+from keras_gln.media.files import FileError
 from keras_gln.media.kinds import RESULT_SUFFIXES
 
 # Not those that training and exports stage, which have other suffixes and hold no lock.

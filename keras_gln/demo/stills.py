@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_gln.media.files import whole_file
+from keras_gln.media.atomic import atomic_path
 from keras_gln.pipeline.background import Progress, no_progress
 from keras_gln.pipeline.photo import PhotoUpscaler
 from keras_gln.pipeline.result import Result
@@ -29,5 +29,5 @@ class Redrawer(PhotoUpscaler):
         super().fill_background(result, on_progress)
         for other in self._kept.parent.glob("background-*"):
             other.unlink()
-        with whole_file(self._kept) as partial:
+        with atomic_path(self._kept) as partial:
             np.save(partial, result.colour)

@@ -11,7 +11,7 @@ from keras_gln.evaluate.scores import Score
 from keras_gln.evaluate.sheet import write_sheet
 from keras_gln.evaluate.trials import Benchmark
 from keras_gln.evaluate.verification import Verdict, plot_roc
-from keras_gln.media.files import whole_file
+from keras_gln.media.atomic import atomic_path
 
 
 def write_report(
@@ -39,7 +39,7 @@ def write_report(
             ]
         )
     for name, contents in files.items():
-        with whole_file(out / name) as partial:
+        with atomic_path(out / name) as partial:
             partial.write_bytes(contents)
     rows = {"x{}, {}: {}".format(*key): faces for key, faces in gallery.samples.items()}
     write_sheet(rows, out / "sheet.png")

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from keras_gln.media.files import whole_file
+from keras_gln.media.atomic import atomic_path
 from keras_gln.media.pictures import to_picture
 from keras_gln.spec import FACE_SIZE
 
@@ -26,7 +26,7 @@ def write_sheet(rows: Mapping[str, Sequence[np.ndarray]], path: Path) -> None:
                 ImageOps.fit(to_picture(face), (FACE_SIZE, FACE_SIZE)),
                 (column * CELL + 1, row * row_height + LABEL_HEIGHT),
             )
-    with whole_file(path) as partial:
+    with atomic_path(path) as partial:
         sheet.save(partial, compress_level=3)
 
 

@@ -1,11 +1,11 @@
-"""Finding and reading files, and replacing them whole."""
+"""Finding and reading files."""
 
 import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
 from PIL import Image
 
@@ -16,7 +16,6 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-PARTIAL_PREFIX = ".gln-partial-"
 PICTURE_SUFFIXES = {
     *(".apng", ".avif", ".bmp", ".dib", ".gif", ".heic", ".heif", ".hif", ".j2k", ".jfif", ".jp2"),
     *(".jpe", ".jpeg", ".jpf", ".jpg", ".jpx", ".mpo", ".pbm", ".pcx", ".pgm", ".png", ".pnm"),
@@ -86,36 +85,3 @@ def naming(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         raise FileError.of(path, error) from error
-
-
-@contextmanager
-def whole_file(path: Path, durable: bool = False) -> Iterator[Path]:
-    """Yield a hidden path to write to, which takes the name `path` only if the block succeeds.
-
-    A `durable` file reaches the disk first, so that not even a power cut leaves half of it.
-    """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{PARTIAL_PREFIX}{os.urandom(16).hex()}{path.suffix}")
-    try:
-        yield partial
-        if durable:
-            with partial.open("r+b") as file:
-                os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-@contextmanager
-def whole_binary_file(path: Path) -> Iterator[IO[bytes]]:
-    """As `whole_file`, but open."""
-    with whole_file(path) as partial, open(partial, "w+b") as file:
-        yield file
-
-
-def remove_partial_files(folder: Path) -> None:
-    """Clear away what a killed process was writing."""
-    for path in folder.glob(f"{PARTIAL_PREFIX}*"):
-        path.unlink()

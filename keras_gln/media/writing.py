@@ -10,7 +10,8 @@ from PIL import Image, PngImagePlugin
 
 from keras_gln.errors import InputError
 from keras_gln.extras import import_extra
-from keras_gln.media.files import naming, whole_binary_file
+from keras_gln.media.atomic import atomic_file
+from keras_gln.media.files import naming
 from keras_gln.media.jpeg import save_jpeg
 from keras_gln.media.metadata import portable
 from keras_gln.media.pictures import in_srgb, shallow, to_picture
@@ -59,7 +60,7 @@ def described_picture(levels: np.ndarray, info: Mapping[str, Any]) -> Image.Imag
 
 def write_picture(levels: np.ndarray, path: Path, info: Mapping[str, Any] = {}) -> None:
     """Save (height, width, channels) levels as fully as the format can hold them."""
-    with naming(path), whole_binary_file(path) as file:
+    with naming(path), atomic_file(path) as file:
         save_picture(levels, file, path.suffix, info)
 
 

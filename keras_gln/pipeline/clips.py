@@ -8,7 +8,8 @@ from typing import IO, NamedTuple
 
 from keras_gln.errors import InputError
 from keras_gln.media.animation import Animation, Frame
-from keras_gln.media.files import naming, whole_binary_file
+from keras_gln.media.atomic import atomic_file
+from keras_gln.media.files import naming
 from keras_gln.media.kinds import Kind, kind_of
 from keras_gln.media.opening import check_either_way, open_picture
 from keras_gln.media.source import Picture
@@ -31,7 +32,7 @@ def upscale_clip(
     upscaler: Upscaler,
     on_result: Callable[[Result], object] = lambda result: None,
     on_progress: Callable[[float], object] = lambda share: None,
-    staged: Callable[[Path], AbstractContextManager[IO[bytes]]] = whole_binary_file,
+    staged: Callable[[Path], AbstractContextManager[IO[bytes]]] = atomic_file,
 ) -> None:
     """A fault in reading is reported with the source's name, and one in writing with the target's.
 

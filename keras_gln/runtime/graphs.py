@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_gln.media.files import whole_file
+from keras_gln.media.atomic import atomic_path
 from keras_gln.spec import Spec
 
 MAIN = "main"  # the graph that enlarges; any others are the two-step method's autoencoders
@@ -38,7 +38,7 @@ def write_graphs(
     for loan in loans:
         arrays[loan.graph][loan.offset :][: loan.length] = 0
     arrays[INDEX] = np.array(json.dumps({"spec": spec and asdict(spec), "loans": loans}).encode())
-    with whole_file(path) as partial:
+    with atomic_path(path) as partial:
         # Weights hardly compress, and inflating them would slow every start.
         (np.savez_compressed if loans else np.savez)(partial, allow_pickle=False, **arrays)
 

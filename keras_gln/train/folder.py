@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from keras_gln.errors import InputError, first_line
-from keras_gln.media.files import remove_partial_files, whole_file
+from keras_gln.media.atomic import atomic_path, remove_abandoned
 from keras_gln.train.budget import Position
 
 FORMAT = 2  # of `run.json`, which keeps the one that its run began in, and `checkpoint.npz`
@@ -63,7 +63,7 @@ class RunFolder:
                 self._check_holds(settings)
             if not self.checkpoint.exists() and not self.outcome():
                 self._write_record({"format": FORMAT, "settings": settings})
-            remove_partial_files(self.path)
+            remove_abandoned(self.path)
             yield
 
     def outcome(self) -> Outcome | None:
@@ -80,13 +80,13 @@ class RunFolder:
 
     def keep_copy(self, path: Path, name: str) -> None:
         if path.exists() and not (self.path / name).exists():
-            with whole_file(self.path / name, durable=True) as partial:
+            with atomic_path(self.path / name, durable=True) as partial:
                 shutil.copyfile(path, partial)
 
     def save(self, position: Position, variables: Sequence[keras.Variable]) -> None:
         arrays = [variable.numpy() for variable in variables]
         check_finite(arrays, position.steps)
-        with whole_file(self.checkpoint, durable=True) as partial:
+        with atomic_path(self.checkpoint, durable=True) as partial:
             np.savez(partial, *arrays, position=json.dumps(asdict(position)), format=FORMAT)
 
     def read_checkpoint(self) -> Checkpoint | None:
@@ -134,7 +134,7 @@ class RunFolder:
             return {}
 
     def _write_record(self, record: Mapping[str, Any]) -> None:
-        with whole_file(self._record, durable=True) as partial:
+        with atomic_path(self._record, durable=True) as partial:
             partial.write_text(json.dumps(record, indent=2, default=str) + "\n")
 
 

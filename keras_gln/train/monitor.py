@@ -13,7 +13,7 @@ from keras_gln.errors import first_line
 from keras_gln.evaluate.baselines import interpolate
 from keras_gln.evaluate.metrics import fine_detail, psnr
 from keras_gln.evaluate.sheet import spread, write_sheet
-from keras_gln.media.files import whole_file
+from keras_gln.media.atomic import atomic_path
 from keras_gln.media.pixels import to_8_bits
 from keras_gln.models.specs import spec_of
 from keras_gln.pipeline.components import TwoStepEngine
@@ -72,7 +72,7 @@ class Monitor:
 
     def keep(self, step: int) -> None:
         """Save the model that has just been scored."""
-        with whole_file(self._folder.model, durable=True) as partial:
+        with atomic_path(self._folder.model, durable=True) as partial:
             self._model.save(partial)
         truth = to_8_bits(self._truth)
         rows = {"bicubic": self._bicubic, f"step {step}": self._results, "truth": truth}
