@@ -38,7 +38,7 @@ def main() -> None:
     arguments = parser.parse_args()
     gallery, probes = gallery_and_probes(arguments.faces, arguments.limit)
     is_same = np.array([[probe.parent == known.parent for known in gallery] for probe in probes])
-    truths, upscaler = sharp_faces(probes), Upscaler()
+    ground_truths, upscaler = sharp_faces(probes), Upscaler()
     with Recogniser() as recogniser:
         known = recogniser.embed(sharp_faces(gallery))
 
@@ -52,14 +52,16 @@ def main() -> None:
             }
 
         print(f"{len(probes)} probes, {len(gallery)} people; accepts at {FALSE_ACCEPTS:.1%} false")
-        print_table([scores("sharp", truths)])
+        print_table([scores("sharp", ground_truths)])
         rows = []
         for resolution, quality in product(arguments.resolution, QUALITIES):
-            small = [shrunk(truth, resolution, quality) for truth in truths]
+            low_res = [
+                degraded(ground_truth, resolution, quality) for ground_truth in ground_truths
+            ]
             rows.append(
                 {"head, pixels": str(resolution), "JPEG": str(quality or "none")}
-                | scores("bicubic", interpolate(small, upscaler.scale, "bicubic"))
-                | scores("default", list(map(np.asarray, upscaler.map(small))))
+                | scores("bicubic", interpolate(low_res, upscaler.scale, "bicubic"))
+                | scores("default", list(map(np.asarray, upscaler.map(low_res))))
             )
         print_table(rows)
 
@@ -77,13 +79,13 @@ def sharp_faces(paths: Sequence[Path]) -> list[np.ndarray]:
     return [Portrait.read(path, colour=True).framed() for path in paths]
 
 
-def shrunk(truth: np.ndarray, resolution: int, quality: int | None) -> np.ndarray:
+def degraded(ground_truth: np.ndarray, resolution: int, quality: int | None) -> np.ndarray:
     """By Pillow, since a `Camera` reduces only by 4 or 8."""
-    small = to_picture(truth).resize((resolution, resolution), BICUBIC)
+    low_res = to_picture(ground_truth).resize((resolution, resolution), BICUBIC)
     if quality:
-        small.save(file := io.BytesIO(), "JPEG", quality=quality)
-        small = Image.open(file)
-    return as_array(small)
+        low_res.save(file := io.BytesIO(), "JPEG", quality=quality)
+        low_res = Image.open(file)
+    return as_array(low_res)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from keras_gln.cli.options import add_limit, evenly, positive
 from keras_gln.errors import InputError
 from keras_gln.spec import SCALES
 from keras_gln.startup import import_tensorflow_quietly
-from keras_gln.train.settings import Settings, has_workers
+from keras_gln.train.settings import TrainingSettings, has_workers
 
 NETWORKS = ("gn-only", "ln-only", "gln4", "gln6", "paper")
 BATCH_SIZE = 8
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     steps = math.ceil(arguments.samples / BATCH_SIZE)
     models = []
     for arch in arguments.arch:
-        settings = Settings(
+        settings = TrainingSettings(
             [arguments.data],
             arguments.scale,
             arch,
@@ -58,8 +58,8 @@ def run(arguments: argparse.Namespace) -> int:
             steps,
             batch_size=BATCH_SIZE,
         )
-        if outcome := Run(settings).train():
-            models.append(str(outcome.model_path))
+        if summary := Run(settings).train():
+            models.append(str(summary.model_path))
     if not models:  # only the chief of several workers has them
         return 0
     print(f"each network was trained on the same {steps * BATCH_SIZE} samples\n")

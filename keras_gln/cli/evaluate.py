@@ -13,7 +13,7 @@ from keras_gln.spec import FACE_SIZE
 from keras_gln.startup import import_tensorflow_quietly
 
 if TYPE_CHECKING:
-    from keras_gln.evaluate.trials import Benchmark
+    from keras_gln.evaluate.benchmark import Benchmark
     from keras_gln.evaluate.verification import Verification
     from keras_gln.pipeline.upscaler import Upscaler
 
@@ -26,7 +26,7 @@ METRICS = ("psnr", "ssim", "ifc", "wpsnr", "nqm")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data", type=Path, required=True, metavar="DIR", help="sharp faces; its test/ if any")
-    add("--low-res", type=Path, metavar="DIR", help="a real camera's tiny pictures of them")
+    add("--low-res", type=Path, metavar="DIR", help="a real camera's own pictures of them")
     add(
         "--model",
         nargs="+",
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--strength", type=float, metavar="0..1", help="as for `gln upscale`")
     add("--fast", action="store_true", help="as for `gln upscale`")
     add_scale(parser)
-    add("--size", type=int, choices=[128, 256], help="score in RGB, on truths of this size")
+    add("--size", type=int, choices=[128, 256], help="score in RGB, on ground truth of this size")
     add(
         "--condition",
         nargs="+",
@@ -77,10 +77,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     import_tensorflow_quietly(onednn=True)
     from keras_gln.data.real_pairs import name_strays
-    from keras_gln.evaluate.trials import Benchmark, open_upscalers
+    from keras_gln.evaluate.benchmark import Benchmark, open_upscalers
 
     upscalers = open_upscalers(models, arguments.scale, arguments.strength, arguments.fast)
-    benchmark = Benchmark(paths, conditions, size, arguments.low_res, on_fault=report)
+    benchmark = Benchmark(paths, conditions, size, arguments.low_res, on_error=report)
     if arguments.low_res:
         name_strays(arguments.data, arguments.low_res)
     with ExitStack() as stack:
@@ -94,10 +94,10 @@ def run(arguments: argparse.Namespace) -> int:
 
 def evaluate(paths: Sequence[Path], models: Sequence[str], out: Path) -> int:
     """As the command does with no options."""
-    from keras_gln.evaluate.trials import Benchmark, open_upscalers
+    from keras_gln.evaluate.benchmark import Benchmark, open_upscalers
 
     upscalers = open_upscalers(models, scale=None, strength=None, fast=False)
-    return _score(Benchmark(paths, on_fault=report), upscalers, out, METRICS)
+    return _score(Benchmark(paths, on_error=report), upscalers, out, METRICS)
 
 
 def _score(
@@ -115,12 +115,12 @@ def _score(
     scoreboard, gallery = Scoreboard(metrics, benchmark.folder if by_folder else None), Gallery()
     scales = {upscaler.scale for upscaler in upscalers.values()}
     with progress_bar(len(benchmark.paths) * len(scales) * len(benchmark.conditions)) as bar:
-        for trial in benchmark.trials(upscalers):
-            scoreboard.add(trial)
-            gallery.add(trial)
+        for batch in benchmark.batches(upscalers):
+            scoreboard.add(batch)
+            gallery.add(batch)
             if verification:
-                verification.add(trial)
-            bar.update(len(trial.paths))
+                verification.add(batch)
+            bar.update(len(batch.paths))
     if scores := scoreboard.scores():
         verdicts = verification.verdicts() if verification else []
         overall = [score.row() for score in scores if score.group is None]
@@ -149,9 +149,8 @@ def _conditions(asked: Sequence[str], size: int | None) -> tuple[list[str], int 
 
 
 def _verification(paths: Sequence[Path], pairs: Path | None, stack: ExitStack) -> "Verification":
-    from keras_gln.evaluate.protocols import AllPairs, ListedPairs
     from keras_gln.evaluate.recogniser import Recogniser
-    from keras_gln.evaluate.verification import Verification
+    from keras_gln.evaluate.verification import AllPairs, ListedPairs, Verification
 
     protocols: list[AllPairs | ListedPairs] = [AllPairs(paths)]
     if pairs:

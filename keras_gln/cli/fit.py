@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keras_gln.cli.options import add_scale, below, positive
 from keras_gln.startup import import_tensorflow_quietly
-from keras_gln.train.settings import Settings, has_workers
+from keras_gln.train.settings import TrainingSettings, has_workers
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,14 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--teacher", metavar="NAME|PATH", help="also learn from this model's results")
     add(
         "--recipe",
-        default=Settings.recipe,
+        default=TrainingSettings.recipe,
         metavar="NAME",
         help="fast (the default), adam or paper",
     )
     add("--learning-rate", type=positive(float), metavar="RATE", help="default: the recipe's")
     add("--weight-decay", type=positive(float), metavar="RATE", help="decoupled; default: none")
     add("--batch-size", type=positive(int), metavar="N", help="default: the recipe's")
-    add("--seed", type=below(2**31), default=Settings.seed, metavar="N")
+    add("--seed", type=below(2**31), default=TrainingSettings.seed, metavar="N")
     _add_data_options(parser.add_argument_group("the pictures").add_argument)
     _add_adversarial_options(parser.add_argument_group("the adversarial stage").add_argument)
 
@@ -107,19 +107,19 @@ def _add_adversarial_options(add: Callable[..., object]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = [field.name for field in fields(Settings)]
-    settings = Settings(**{name: getattr(arguments, name) for name in names})
+    names = [field.name for field in fields(TrainingSettings)]
+    settings = TrainingSettings(**{name: getattr(arguments, name) for name in names})
     import_tensorflow_quietly(onednn=settings.batch_size != 1 and not has_workers())
     from keras_gln.train.run import Run
 
-    if outcome := Run(settings).train():
-        scores = f"{outcome.val_psnr:.2f} dB{_lpips(outcome.val_lpips)} on validation faces, where"
-        if outcome.start_psnr is not None:
-            start = f"{outcome.start_psnr:.2f} dB{_lpips(outcome.start_lpips)}"
+    if summary := Run(settings).train():
+        scores = f"{summary.val_psnr:.2f} dB{_lpips(summary.val_lpips)} on validation faces, where"
+        if summary.start_psnr is not None:
+            start = f"{summary.start_psnr:.2f} dB{_lpips(summary.start_lpips)}"
             scores += f" the model it began with has {start}, and"
         print(
-            f"{outcome.model_path}: {scores} bicubic has {outcome.bicubic_psnr:.2f} dB "
-            f"({outcome.steps} steps, {outcome.minutes:.1f} minutes)"
+            f"{summary.model_path}: {scores} bicubic has {summary.bicubic_psnr:.2f} dB "
+            f"({summary.steps} steps, {summary.minutes:.1f} minutes)"
         )
     return 0
 

@@ -1,4 +1,4 @@
-"""`tf.data` pipelines of (tiny face, true face) pairs, made afresh each time they are read.
+"""`tf.data` pipelines of (low-resolution, high-resolution) pairs, made afresh on each read.
 
 Python fetches each picture and draws its frame and its camera. Tensor operations do the rest, on
 a whole batch at once.
@@ -12,13 +12,12 @@ import numpy as np
 import tensorflow as tf
 
 from keras_gln.data.camera import Camera, CameraSource, random_camera
-from keras_gln.data.cutting import Frame, cut
 from keras_gln.data.degradations import Shot, photograph
 from keras_gln.data.folders import list_pictures, list_splits
-from keras_gln.data.framing import Framing, varied_framing
-from keras_gln.data.portraits import Portraits, refuse_small_truths
+from keras_gln.data.framing import Frame, Framing, cut, varied_framing
+from keras_gln.data.portraits import Portraits, refuse_small_heads
 from keras_gln.data.real_pairs import RealPairs, name_strays
-from keras_gln.data.streams import Order, places, through_python
+from keras_gln.data.streams import StreamOrder, places, through_python
 from keras_gln.data.tensors import for_some
 from keras_gln.errors import InputError
 from keras_gln.spec import FACE_SIZE, check_scale
@@ -36,7 +35,7 @@ def face_dataset(
     framing: Framing = varied_framing,
     seed: int = 0,
 ) -> tf.data.Dataset:
-    """One epoch of (small, truth) batches of float32 in [0, 1], ready for `model.fit`.
+    """One epoch of (low_res, high_res) batches of float32 in [0, 1], ready for `model.fit`.
 
     Args:
         folder: Sharp pictures of heads, flat or in one folder per person.
@@ -44,36 +43,36 @@ def face_dataset(
         split: "train" is shuffled and augmented anew each epoch. "val" and "test" never change.
         batch_size: Faces in a batch.
         colour: RGB, or if false the one channel that a luma model takes.
-        low_res: A real camera's tiny pictures under the same names, to use in place of `camera`.
-        camera: Draws the `Camera` that shrinks each face.
+        low_res: A real camera's own pictures under the same names, to use in place of `camera`.
+        camera: Draws the `Camera` that degrades each face.
         framing: Draws each training face from its picture.
         seed: Fixes the order and every random draw.
     """
-    tiny = None if low_res is None else Path(low_res)
-    (paths,) = list_splits(Path(folder), [split], skip=tiny)
-    if not tiny:  # the whole folder, since the tiny pictures may all have been held out
-        refuse_small_truths(list_pictures(Path(folder)))
+    low_res_folder = None if low_res is None else Path(low_res)
+    (paths,) = list_splits(Path(folder), [split], skip=low_res_folder)
+    if not low_res_folder:  # the whole folder, since the small pictures may all have been held out
+        refuse_small_heads(list_pictures(Path(folder)))
     elif split == "train":
-        name_strays(Path(folder), tiny)
+        name_strays(Path(folder), low_res_folder)
     varied = framing if split == "train" else None
-    pairs = FacePairs(paths, scale, camera, varied, seed, colour=colour, low_res=tiny)
+    pairs = FacePairs(paths, scale, camera, varied, seed, colour=colour, low_res=low_res_folder)
     return pairs.epoch(batch_size)
 
 
-class Plan(NamedTuple):
+class PairInputs(NamedTuple):
     """All that is needed to make one example."""
 
     picture: np.ndarray
     frame: Frame
     shot: Shot
-    given: np.ndarray  # the camera's noise or, for a real pair, the tiny picture itself
+    given: np.ndarray  # the camera's noise or, for a real pair, the low-resolution picture
     is_real: bool = False
 
 
 class FacePairs:
-    """Makes pairs with truths of `side`. With no `framing`, they are the same on every pass.
+    """Makes pairs whose ground truth is of `side`. With no `framing`, they never change.
 
-    Without `check_size`, pictures too small to be truths are used, as an older run used them.
+    Without `check_size`, even pictures that are too small to be ground truth are used.
     """
 
     def __init__(
@@ -111,14 +110,14 @@ class FacePairs:
         draws = tf.data.Dataset.random(self.seed, rerandomize_each_iteration=varies)
         keys = tf.data.Dataset.zip(indices, draws).batch(batch_size)
         return _batches(
-            keys, lambda index, draw: self.plan(index, np.random.default_rng(abs(draw))), self
+            keys, lambda index, draw: self.inputs(index, np.random.default_rng(abs(draw))), self
         )
 
     def stream(self, first_step: int, batch_size: int, part: slice) -> tf.data.Dataset:
         """The given `part` of each batch from `first_step` on, for ever."""
         return mixed_stream({self: 1}, first_step, batch_size, part)
 
-    def plan(self, index: int, rng: np.random.Generator) -> Plan:
+    def inputs(self, index: int, rng: np.random.Generator) -> PairInputs:
         if self._real:
             return self._crop(*self._real[index], rng)
         portrait = self.portraits[index]
@@ -127,19 +126,21 @@ class FacePairs:
         else:
             picture, frame = portrait.framed(self.side), self._whole
         shape = self.side, self.side, 1 if frame.is_grey else picture.shape[-1]
-        return Plan(picture, frame, *self.camera(rng).prepare(shape, self.scale, rng))
+        return PairInputs(picture, frame, *self.camera(rng).prepare(shape, self.scale, rng))
 
-    def _crop(self, small: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> Plan:
+    def _crop(
+        self, low_res: np.ndarray, high_res: np.ndarray, rng: np.random.Generator
+    ) -> PairInputs:
         """Whole pixels and a flip, since resampling would change what the camera did."""
         side = self.side // self.scale
-        spare = np.subtract(small.shape[:2], side)
+        spare = np.subtract(low_res.shape[:2], side)
         top, left = np.round(spare * (rng.random(2) if self._framing else 0.5)).astype(int)
         step = -1 if self._framing and rng.random() < 0.5 else 1
         margin = max(0, -spare.min())
-        small = np.pad(small, ((margin, margin), (margin, margin), (0, 0)), "symmetric")
-        small = small[margin + top :, margin + left :][:side, :side][:, ::step]
+        low_res = np.pad(low_res, ((margin, margin), (margin, margin), (0, 0)), "symmetric")
+        low_res = low_res[margin + top :, margin + left :][:side, :side][:, ::step]
         frame = Frame(self.scale * left + self.side / 2, self.scale * top + self.side / 2, step, 1)
-        return Plan(truth, frame, Shot(*[0] * len(Shot._fields)), small, is_real=True)
+        return PairInputs(high_res, frame, Shot(*[0] * len(Shot._fields)), low_res, is_real=True)
 
 
 def mixed_stream(
@@ -147,23 +148,25 @@ def mixed_stream(
 ) -> tf.data.Dataset:
     """As `FacePairs.stream`, from several sources of one scale, side and colour, by share."""
     sources = list(shares)
-    order = Order(
+    order = StreamOrder(
         list(map(len, sources)), list(shares.values()), [sources[0].seed, sources[0].side]
     )
 
-    def plan(place: int) -> Plan:
+    def inputs(place: int) -> PairInputs:
         source, index, rng = order[place]
-        return sources[source].plan(index, rng)
+        return sources[source].inputs(index, rng)
 
-    return _batches(places(first_step, batch_size, part), plan, sources[0])
+    return _batches(places(first_step, batch_size, part), inputs, sources[0])
 
 
-def _batches(keys: tf.data.Dataset, plan: Callable[..., Plan], like: FacePairs) -> tf.data.Dataset:
+def _batches(
+    keys: tf.data.Dataset, inputs: Callable[..., PairInputs], like: FacePairs
+) -> tf.data.Dataset:
     """From batches of `plan`'s arguments to batches of examples."""
 
     def gather(*columns: np.ndarray) -> list[np.ndarray]:
         pictures, frames, shots, given, is_real = zip(
-            *map(plan, *(column.tolist() for column in columns)), strict=True
+            *map(inputs, *(column.tolist() for column in columns)), strict=True
         )
         sizes = [picture.shape[:2] for picture in pictures]
         numbers = (np.array(each, np.float32) for each in (sizes, frames, shots))
@@ -171,12 +174,12 @@ def _batches(keys: tf.data.Dataset, plan: Callable[..., Plan], like: FacePairs) 
 
     def make(*gathered: tf.Tensor) -> tuple[tf.Tensor, ...]:
         pictures, sizes, frames, shots, given, is_real = gathered
-        truths = cut(pictures, sizes, frames, tf.constant(like.side))
-        given = tf.tile(given, (1, 1, 1, tf.shape(truths)[3] // tf.shape(given)[3]))
-        small = for_some(
-            ~is_real, lambda grain, *some: photograph(*some, grain), given, truths, shots
+        high_res = cut(pictures, sizes, frames, tf.constant(like.side))
+        given = tf.tile(given, (1, 1, 1, tf.shape(high_res)[3] // tf.shape(given)[3]))
+        low_res = for_some(
+            ~is_real, lambda grain, *some: photograph(*some, grain), given, high_res, shots
         )
-        return finished(small, like.side // like.scale), finished(truths, like.side)
+        return finished(low_res, like.side // like.scale), finished(high_res, like.side)
 
     def finished(levels: tf.Tensor, side: int) -> tf.Tensor:
         """A batch without colour has had one channel until now."""

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from keras_gln.data.shelf import Shelf
+from keras_gln.data.cache import DiskCache
 from keras_gln.errors import InputError
 from keras_gln.media.files import read_picture
 from keras_gln.media.pictures import shallow, split_alpha, to_levels, to_picture
@@ -25,7 +25,7 @@ LFW_SIZE = (250, 250)
 LFW_HEAD = 160
 LFW_NAME = re.compile(r"(?=.*[a-z])([A-Z][A-Za-z-]*)((?:_[A-Za-z-]+)*)_\d{4}")  # first name, others
 
-SHARP_ENOUGH = 0.75  # of a truth's side: enlarging a picture further teaches a model to blur
+SHARP_ENOUGH = 0.75  # of the ground truth's side: enlarging further teaches a model to blur
 WIDEST = 2  # of a picture, in shorter sides
 SIZES_SAMPLED = 100
 SMALL_SHARE = 0.2  # fewer small pictures than this are strays, and more are a mistake
@@ -40,11 +40,11 @@ class Portrait:
 
     @classmethod
     def read(cls, path: Path, colour: bool, side: int = FACE_SIZE, most: int = 1024) -> "Portrait":
-        """For truths of `side`. A picture whose shorter side is over `most` is reduced to that."""
+        """For ground truth of `side`. A shorter side that is over `most` is reduced to that."""
 
         def decode(picture: Image.Image) -> Portrait:
             if (head := _head(path, picture)) < SHARP_ENOUGH * side:
-                raise InputError(f"a head of {head} pixels is too small for a truth of {side}")
+                raise InputError(f"a head of {head} pixels is too small for ground truth of {side}")
             plain = plain_picture(picture, colour, (most, most))
             if head > most:
                 size = [round(length * most / min(plain.size)) for length in plain.size]
@@ -68,10 +68,10 @@ class Portraits:
 
     def __init__(self, paths: Sequence[Path], colour: bool, side: int, check_size: bool) -> None:
         if check_size:
-            refuse_small_truths(paths)
+            refuse_small_heads(paths)
         self._paths = paths
         self._unusable: set[Path] = set()
-        self._shelf = Shelf(partial(_for_training, colour, FACE_SIZE * check_size, 2 * side))
+        self._cache = DiskCache(partial(_for_training, colour, FACE_SIZE * check_size, 2 * side))
         self[0]  # fail now, and not from inside a pipeline, if nothing can be read
 
     def __len__(self) -> int:
@@ -82,14 +82,14 @@ class Portraits:
             path = self._paths[(index + offset) % len(self)]
             if path not in self._unusable:
                 try:
-                    return self._shelf[path]
+                    return self._cache[path]
                 except InputError as error:
                     self._unusable.add(path)
                     logger.warning("skipping %s", error)
         raise InputError(f"{self._paths[0].parent}: none of the pictures can be read")
 
 
-def refuse_small_truths(paths: Sequence[Path], side: int = FACE_SIZE) -> None:
+def refuse_small_heads(paths: Sequence[Path], side: int = FACE_SIZE) -> None:
     """Judges by the headers of a sample, so that the answer is quick."""
     heads = {}
     for index in np.random.default_rng(0).permutation(len(paths))[:SIZES_SAMPLED]:
@@ -99,9 +99,9 @@ def refuse_small_truths(paths: Sequence[Path], side: int = FACE_SIZE) -> None:
     if len(small) > SMALL_SHARE * len(heads):
         share = "the pictures" if len(small) == len(heads) else "many of the pictures"
         raise InputError(
-            f"{share} are too small to be truths: {small[0]} has a head of {heads[small[0]]} "
-            f"pixels, and at least {SHARP_ENOUGH * side:.0f} are needed. Give a folder of sharp "
-            "faces alone, and any tiny twins of theirs with --low-res or low_res="
+            f"{share} are too small to be ground truth: {small[0]} has a head of "
+            f"{heads[small[0]]} pixels, and at least {SHARP_ENOUGH * side:.0f} are needed. Give a "
+            "folder of sharp faces alone, and low-resolution ones with --low-res or low_res="
         )
 
 

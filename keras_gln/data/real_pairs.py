@@ -1,4 +1,4 @@
-"""A camera's own tiny pictures, each beside the sharp picture of the same name."""
+"""A camera's own low-resolution pictures, each beside the sharp picture of the same name."""
 
 import logging
 from collections import defaultdict
@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from keras_gln.data.cache import DiskCache
 from keras_gln.data.folders import list_pictures
 from keras_gln.data.portraits import SHARP_ENOUGH, levels_of, plain_picture
-from keras_gln.data.shelf import Shelf
 from keras_gln.errors import InputError
 from keras_gln.media.files import naming, read_picture
 from keras_gln.media.pixels import BICUBIC
@@ -22,10 +22,10 @@ logger = logging.getLogger(__name__)
 
 NAMED = 20  # of the pictures that have no partner
 SHAPE_TOLERANCE = 0.05
-FARTHEST_SHIFT = 1  # whole pixels of the tiny picture
+FARTHEST_SHIFT = 1  # whole pixels of the low-resolution picture
 LEAST_LIKENESS = 0.7  # a poor camera's pairs score over 0.9, and two aligned strangers about 0.4
 
-Pair = tuple[np.ndarray, np.ndarray]  # 8-bit: the tiny picture, and its truth
+Pair = tuple[np.ndarray, np.ndarray]  # 8-bit: the low-resolution picture, and its ground truth
 
 
 class RealPairs:
@@ -35,39 +35,43 @@ class RealPairs:
         paths: The sharp pictures that are left.
     """
 
-    def __init__(self, paths: Sequence[Path], low_res: Path, scale: int, colour: bool) -> None:
-        partners = _match(paths, list_pictures(low_res))
+    def __init__(
+        self, paths: Sequence[Path], low_res_folder: Path, scale: int, colour: bool
+    ) -> None:
+        partners = _match(paths, list_pictures(low_res_folder))
         if not partners:
-            raise InputError(f"{low_res}: no picture has the name of a sharp one, like {paths[0]}")
-        _name([path for path in paths if path not in partners], f"no partner in {low_res}")
-        self._shelf = Shelf(partial(_read_pair, partners, scale, colour))
-        faults = dict(zip(partners, in_parallel(self._fault, partners), strict=True))
-        self.paths = [path for path, fault in faults.items() if not fault]
+            raise InputError(
+                f"{low_res_folder}: no picture has the name of a sharp one, like {paths[0]}"
+            )
+        _name([path for path in paths if path not in partners], f"no partner in {low_res_folder}")
+        self._cache = DiskCache(partial(_read_pair, partners, scale, colour))
+        problems = dict(zip(partners, in_parallel(self._problem, partners), strict=True))
+        self.paths = [path for path, problem in problems.items() if not problem]
         if not self.paths:
-            raise InputError(f"none of the pairs can be used; {next(iter(faults.values()))}")
-        for fault in filter(None, faults.values()):
-            logger.warning("skipping %s", fault)
+            raise InputError(f"none of the pairs can be used; {next(iter(problems.values()))}")
+        for problem in filter(None, problems.values()):
+            logger.warning("skipping %s", problem)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, index: int) -> Pair:
-        return self._shelf[self.paths[index]]
+        return self._cache[self.paths[index]]
 
-    def _fault(self, path: Path) -> str | None:
+    def _problem(self, path: Path) -> str | None:
         try:
-            self._shelf[path]
+            self._cache[path]
         except InputError as error:
             return str(error)
         return None
 
 
-def name_strays(folder: Path, low_res: Path) -> None:
-    """Warn of tiny pictures that have no sharp one, in any split."""
-    tiny = list_pictures(low_res)
-    matched = set(_match(list_pictures(folder, low_res), tiny).values())
+def name_strays(folder: Path, low_res_folder: Path) -> None:
+    """Warn of low-resolution pictures that have no sharp one, in any split."""
+    low_res = list_pictures(low_res_folder)
+    matched = set(_match(list_pictures(folder, low_res_folder), low_res).values())
     if matched:  # or else `RealPairs` refuses the folder
-        _name([path for path in tiny if path not in matched], f"no partner in {folder}")
+        _name([path for path in low_res if path not in matched], f"no partner in {folder}")
 
 
 def _name(paths: Sequence[Path], reason: str) -> None:
@@ -77,48 +81,52 @@ def _name(paths: Sequence[Path], reason: str) -> None:
         logger.warning("skipping %d more with %s", len(paths) - NAMED, reason)
 
 
-def _match(sharp: Sequence[Path], tiny: Sequence[Path]) -> dict[Path, Path]:
+def _match(sharp: Sequence[Path], low_res: Sequence[Path]) -> dict[Path, Path]:
     """By name without the suffix. Where names repeat, as many folders as it takes count too."""
     partners: dict[Path, Path] = {}
     depth = 1
-    while sharp and tiny and depth <= max(len(path.parts) for path in sharp):
+    while sharp and low_res and depth <= max(len(path.parts) for path in sharp):
         groups: dict[tuple[str, ...], tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
-        for side, paths in enumerate((sharp, tiny)):
+        for side, paths in enumerate((sharp, low_res)):
             for path in paths:
                 groups[(*path.parent.parts, path.stem)[-depth:]][side].append(path)
-        sharp, tiny, depth = [], [], depth + 1
+        sharp, low_res, depth = [], [], depth + 1
         for ours, theirs in groups.values():
             if len(ours) == len(theirs) == 1:
                 partners[ours[0]] = theirs[0]
             elif ours and theirs:
                 sharp += ours
-                tiny += theirs
+                low_res += theirs
     return dict(sorted(partners.items()))
 
 
 def _read_pair(partners: Mapping[Path, Path], scale: int, colour: bool, path: Path) -> Pair:
-    """The truth is the whole sharp picture, at `scale` times the size of the tiny one."""
-    small = read_picture(partners[path], lambda tiny: plain_picture(tiny, colour, tiny.size))
-    size = scale * small.width, scale * small.height
+    """The ground truth is the whole sharp picture, at `scale` times the size of its partner."""
+    low_res = read_picture(
+        partners[path], lambda low_res: plain_picture(low_res, colour, low_res.size)
+    )
+    size = scale * low_res.width, scale * low_res.height
     sharp = read_picture(path, partial(plain_picture, colour=colour, enough=(max(size),) * 2))
     with naming(path):
         if abs(np.log(sharp.width / sharp.height * size[1] / size[0])) > SHAPE_TOLERANCE:
             raise InputError(f"its shape is not that of {partners[path]}")
         if sharp.width < SHARP_ENOUGH * size[0]:
             raise InputError(
-                f"at {sharp.width}x{sharp.height} it is too small to be the x{scale} truth of "
-                f"{partners[path]}, which is {small.width}x{small.height}"
+                f"at {sharp.width}x{sharp.height} it is too small to be the x{scale} ground truth "
+                f"of {partners[path]}, which is {low_res.width}x{low_res.height}"
             )
-        truth = sharp.resize(size, BICUBIC)
-        shift, likeness = alignment(small, truth.reduce(scale))
+        high_res = sharp.resize(size, BICUBIC)
+        shift, likeness = alignment(low_res, high_res.reduce(scale))
         if likeness < LEAST_LIKENESS:
             raise InputError(f"{partners[path]} does not show the same picture")
         if shift > FARTHEST_SHIFT:
             raise InputError(f"{partners[path]} is out of line by about {shift} of its pixels")
-    pair = levels_of(small), levels_of(truth)
+    pair = levels_of(low_res), levels_of(high_res)
     if pair[0].shape[-1] == pair[1].shape[-1]:
         return pair
-    return levels_of(small.convert("L")), levels_of(truth.convert("L"))  # colour is not invented
+    return levels_of(low_res.convert("L")), levels_of(
+        high_res.convert("L")
+    )  # colour is not invented
 
 
 def alignment(first: Image.Image, second: Image.Image) -> tuple[int, float]:

@@ -21,7 +21,7 @@ MakeExample = Callable[[int, np.random.Generator], Sequence[np.ndarray]]
 _busy_until: dict[int, float] = {}  # by thread
 
 
-class Order:
+class StreamOrder:
     """Says which source, and which of its items, a place in the stream holds.
 
     Each source is gone through whole, in a new order each time.
@@ -63,7 +63,7 @@ def endless_batches(
     part: slice,
 ) -> tf.data.Dataset:
     """A stream of the float32 examples that `make` draws from `count` items."""
-    order = Order([count], [1], [seed])
+    order = StreamOrder([count], [1], [seed])
 
     def make_batch(some: np.ndarray) -> list[np.ndarray]:
         examples = (make(*order[place][1:]) for place in some.tolist())

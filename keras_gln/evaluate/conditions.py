@@ -1,4 +1,4 @@
-"""The benchmark's ways of shrinking a face."""
+"""The benchmark's ways of degrading a face."""
 
 import math
 from collections.abc import Collection
@@ -27,7 +27,7 @@ CAMERAS = {
     WHOLE: TWO_STEP_CAMERA,
 }
 MEANINGS = {
-    "clean": "The first paper's Gaussian blur and sampling, with no other fault.",
+    "clean": "The first paper's Gaussian blur and sampling, with no other degradation.",
     "resized": "A bicubic reduction, as an image editor makes it.",
     "jpeg": "Reduced, then saved as JPEG at quality 75.",
     "noisy": "Reduced, with noise of 5 levels in its brightness.",
@@ -43,7 +43,7 @@ MEANINGS = {
 
 @dataclass
 class Conditions:
-    """Exposes portraits in turn, for truths of `size` in RGB or, with no size, for grey ones.
+    """Exposes portraits in turn, for ground truth of `size` in RGB or, with no size, in grey.
 
     Every random number is drawn for every face, so that no condition depends on the others asked.
     """
@@ -62,18 +62,24 @@ class Conditions:
         framed, exposures = portrait.framed(side), {}
         for name, camera in (CAMERAS | {"shaken": shaken}).items():
             if name in self.names or camera.noise or camera.colour_noise:
-                truth = framed
+                ground_truth = framed
                 if name == "loose":
-                    truth = _framed_by_hand(portrait, side, *loose_frame)
+                    ground_truth = _loosely_framed(portrait, side, *loose_frame)
                 elif name == WHOLE:
-                    truth = _uncropped(portrait, side)
-                truth = truth.repeat(3, axis=-1) if self.size and truth.shape[-1] == 1 else truth
+                    ground_truth = _uncropped(portrait, side)
+                ground_truth = (
+                    ground_truth.repeat(3, axis=-1)
+                    if self.size and ground_truth.shape[-1] == 1
+                    else ground_truth
+                )
                 rng = self._colour_rng if camera.colour_noise else self._grey_rng
-                exposures[name] = Exposure(truth, *camera.prepare(truth.shape, self.scale, rng))
+                exposures[name] = Exposure(
+                    ground_truth, *camera.prepare(ground_truth.shape, self.scale, rng)
+                )
         return exposures
 
 
-def _framed_by_hand(
+def _loosely_framed(
     portrait: Portrait, side: int, degrees: float, zoom: float, right: float, down: float
 ) -> np.ndarray:
     """The shift is in LFW's pixels. A picture with too little margin is mirrored."""

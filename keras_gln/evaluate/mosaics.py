@@ -54,21 +54,23 @@ def score_mosaics(paths: Sequence[Path], upscaler: PhotoUpscaler) -> Iterator[Mo
 def mosaic(
     portraits: Sequence[Portrait], head_side: int, scale: int
 ) -> tuple[Image.Image, Image.Image, list[Head]]:
-    """The truth, the photo that it reduces to, and where the heads are in that.
+    """The ground truth, the photo that it reduces to, and where the heads are in that.
 
     A tile has as much around its head as all of the portraits have.
     """
     heads_across = min(min(each.levels.shape[:2]) / each.head for each in portraits)
     tile, columns = round(head_side * heads_across), math.isqrt(len(portraits) - 1) + 1
     size = columns * tile, math.ceil(len(portraits) / columns) * tile
-    truth = Image.new("RGB", (scale * size[0], scale * size[1]))
+    ground_truth = Image.new("RGB", (scale * size[0], scale * size[1]))
     heads = []
     for number, portrait in enumerate(portraits):
         top, left = (tile * place for place in divmod(number, columns))
         picture = to_picture(middle(portrait.levels, round(heads_across * portrait.head)))
-        truth.paste(picture.resize((scale * tile,) * 2, BICUBIC), (scale * left, scale * top))
+        ground_truth.paste(
+            picture.resize((scale * tile,) * 2, BICUBIC), (scale * left, scale * top)
+        )
         heads.append(Head(left + tile / 2, top + tile / 2, head_side))
-    return truth, truth.resize(size, BICUBIC), heads
+    return ground_truth, ground_truth.resize(size, BICUBIC), heads
 
 
 def _score_mosaic(
@@ -76,9 +78,9 @@ def _score_mosaic(
 ) -> Iterator[tuple[bool, float]]:
     """For each picture, whether its face was found, and its gain."""
     scale = upscaler.scale
-    truth, photo, heads = mosaic(portraits, head_side, scale)
+    ground_truth, photo, heads = mosaic(portraits, head_side, scale)
     (result,) = upscaler.results([upscaler.read(photo)])
-    wanted, bicubic = np.asarray(truth), np.asarray(photo.resize(truth.size, BICUBIC))
+    wanted, bicubic = np.asarray(ground_truth), np.asarray(photo.resize(ground_truth.size, BICUBIC))
     for head in heads:
         square = Head(scale * head.x, scale * head.y, 0).window(scale * head_side, wanted.shape)
         ours, theirs = (psnr(wanted[square], each[square]) for each in (result.values, bicubic))

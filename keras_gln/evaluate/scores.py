@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_gln.evaluate.metrics import psnr, ssim
-from keras_gln.evaluate.perceptual import ifc, nqm, wpsnr
-from keras_gln.evaluate.trials import Trial
+from keras_gln.evaluate.benchmark import BenchmarkBatch
+from keras_gln.evaluate.metrics import ifc, nqm, psnr, ssim, wpsnr
 from keras_gln.media.pixels import from_levels, luma
 from keras_gln.threads import in_parallel
 
-Measure = Callable[[np.ndarray, np.ndarray], Any]  # a truth and a stack of results, to their scores
+Measure = Callable[[np.ndarray, np.ndarray], Any]  # scores a stack of results against ground truth
 
 
 class Metric(NamedTuple):
@@ -25,9 +24,9 @@ class Metric(NamedTuple):
 
 
 METRICS = {
-    "psnr": Metric("PSNR, dB", 2, "How near each pixel is to the truth."),
+    "psnr": Metric("PSNR, dB", 2, "How near each pixel is to the ground truth."),
     "ssim": Metric("SSIM", 4, "How well local structure matches, up to 1."),
-    "ifc": Metric("IFC", 2, "The information shared with the truth, in bits a pixel."),
+    "ifc": Metric("IFC", 2, "The information shared with the ground truth, in bits a pixel."),
     "wpsnr": Metric("WPSNR", 2, "PSNR, weighted by the eye's sensitivity to contrast."),
     "nqm": Metric("NQM", 2, "The signal-to-noise ratio of what the eye can see."),
     "lpips": Metric("LPIPS", 3, "How different it looks to VGG-16. Lower is better.", min),
@@ -71,18 +70,18 @@ class Scoreboard:
         self._methods: dict[int, list[str]] = {}
         self._measured: dict[tuple[int, str, str | None], list[np.ndarray]] = defaultdict(list)
 
-    def add(self, trial: Trial) -> None:
+    def add(self, batch: BenchmarkBatch) -> None:
         def measure(face: tuple[np.ndarray, ...]) -> np.ndarray:
-            truth, results = face[0], np.stack(face[1:])
-            return np.array([each(truth, results) for each in self._measures.values()])
+            ground_truth, results = face[0], np.stack(face[1:])
+            return np.array([each(ground_truth, results) for each in self._measures.values()])
 
-        self._methods[trial.scale] = list(trial.results)
-        faces = zip(trial.truths, *trial.results.values(), strict=True)
-        for path, figures in zip(trial.paths, in_parallel(measure, faces), strict=True):
-            self._measured[trial.scale, trial.condition, None].append(figures)
+        self._methods[batch.scale] = list(batch.results)
+        faces = zip(batch.ground_truths, *batch.results.values(), strict=True)
+        for path, figures in zip(batch.paths, in_parallel(measure, faces), strict=True):
+            self._measured[batch.scale, batch.condition, None].append(figures)
             if self._root:
                 group = (*path.parent.relative_to(self._root).parts, ".")[0]
-                self._measured[trial.scale, trial.condition, group].append(figures)
+                self._measured[batch.scale, batch.condition, group].append(figures)
 
     def scores(self) -> list[Score]:
         scores = []
@@ -101,9 +100,11 @@ def _measure(name: str) -> Measure:
     if name == "lpips":
         return _lpips()
     if pairwise := {"psnr": psnr, "ssim": ssim}.get(name):
-        return lambda truth, results: [pairwise(truth, result) for result in results]
+        return lambda ground_truth, results: [pairwise(ground_truth, result) for result in results]
     on_luma: Mapping[str, Measure] = {"ifc": ifc, "wpsnr": wpsnr, "nqm": nqm}
-    return lambda truth, results: on_luma[name](luma(truth)[..., 0], luma(results)[..., 0])
+    return lambda ground_truth, results: on_luma[name](
+        luma(ground_truth)[..., 0], luma(results)[..., 0]
+    )
 
 
 def _lpips() -> Measure:
@@ -116,9 +117,10 @@ def _lpips() -> Measure:
         lambda *pair: model(list(pair)), [tf.TensorSpec(model.input_shape[0])] * 2
     )
 
-    def measure(truth: np.ndarray, results: np.ndarray) -> np.ndarray:
+    def measure(ground_truth: np.ndarray, results: np.ndarray) -> np.ndarray:
         pair = (
-            from_levels(each).repeat(3 // each.shape[-1], -1) for each in (results, truth[None])
+            from_levels(each).repeat(3 // each.shape[-1], -1)
+            for each in (results, ground_truth[None])
         )
         return distances(*pair).numpy()
 

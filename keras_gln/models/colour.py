@@ -20,7 +20,7 @@ from keras_gln.spec import Spec
 GRID_SCALE = 4  # from the local stream's finest level to the result
 HEAD_WIDTH = 32
 EDGE_GAIN = 16
-FAINT_EDGES = 0.002  # where edges are this faint, half of the detail is drawn
+FAINT_EDGES = 0.002  # where edges are this faint, half of the detail is added
 
 # In pixels of that finest level. Attention's cost grows with the square of a window's area.
 HEAD_WINDOW, PHOTO_WINDOW, MARGIN = 128, 256, 8
@@ -61,9 +61,9 @@ def photo(scale: int) -> keras.Model:
 
 def colour_network(layout: Layout, scale: int, name: str) -> keras.Model:
     """Bilinear enlargement, plus learned detail."""
-    small = keras.Input((None, None, 3), name="small")
+    low_res = keras.Input((None, None, 3), name="small")
     zoom = scale // GRID_SCALE
-    grid = _repeated(small, zoom)
+    grid = _repeated(low_res, zoom)
     edges = grid - _local_mean(grid, 3)
 
     views = ops.concatenate([2 * grid - 1, EDGE_GAIN * edges], axis=-1)
@@ -77,7 +77,7 @@ def colour_network(layout: Layout, scale: int, name: str) -> keras.Model:
     # Without edges there is no detail, so a flat picture stays flat whatever the weights are.
     activity = _local_mean(ops.mean(ops.abs(edges), axis=-1, keepdims=True), 7)
     gate = _repeated(activity / (activity + FAINT_EDGES), GRID_SCALE // block)
-    result = _bilinear(small, scale) + ops.depth_to_space(detail * gate, block)
+    result = _bilinear(low_res, scale) + ops.depth_to_space(detail * gate, block)
 
     is_global = layout.global_blocks > 0
     spec = Spec(
@@ -88,7 +88,7 @@ def colour_network(layout: Layout, scale: int, name: str) -> keras.Model:
         multiple=2 ** (len(layout.levels) - 1) // zoom,
         heads_only=is_global,
     )
-    return with_spec(keras.Model(small, result, name=f"{name}_x{scale}"), spec)
+    return with_spec(keras.Model(low_res, result, name=f"{name}_x{scale}"), spec)
 
 
 def _local_stream(features: KerasTensor, layout: Layout, depth: int) -> KerasTensor:

@@ -27,9 +27,9 @@ register_paper = partial(
 
 def gln(scale: int, depth: int = 8) -> keras.Model:
     """GLN4, GLN6 or GLN8: the global network, then the local one."""
-    small = _small_face(scale)
-    face = local_network(depth)(global_network(scale)(small))
-    return keras.Model(small, face, name=f"gln{depth}_x{scale}")
+    low_res = _low_res_face(scale)
+    face = local_network(depth)(global_network(scale)(low_res))
+    return keras.Model(low_res, face, name=f"gln{depth}_x{scale}")
 
 
 register_paper("paper")(gln)
@@ -39,24 +39,24 @@ register_paper("gln4")(partial(gln, depth=4))
 
 @register_paper("gn-only")
 def gn_only(scale: int) -> keras.Model:
-    """The ablation in which the fully connected stream draws the whole face."""
-    small = _small_face(scale)
-    return keras.Model(small, _detail_stream(small, scale), name=f"gn_only_x{scale}")
+    """The ablation in which the fully connected stream restores the whole face."""
+    low_res = _low_res_face(scale)
+    return keras.Model(low_res, _detail_stream(low_res, scale), name=f"gn_only_x{scale}")
 
 
 @register_paper("ln-only")
 def ln_only(scale: int) -> keras.Model:
     """The ablation in which LN8 sees nothing but a fixed bilinear enlargement."""
-    small = _small_face(scale)
-    smooth = layers.UpSampling2D(scale, interpolation="bilinear", dtype="float32")(small)
-    return keras.Model(small, local_network(8, channels=1)(smooth), name=f"ln_only_x{scale}")
+    low_res = _low_res_face(scale)
+    smooth = layers.UpSampling2D(scale, interpolation="bilinear", dtype="float32")(low_res)
+    return keras.Model(low_res, local_network(8, channels=1)(smooth), name=f"ln_only_x{scale}")
 
 
 def global_network(scale: int) -> keras.Model:
     """GN: a smooth enlargement in channel 0 and holistic detail in channel 1."""
-    small = _small_face(scale)
-    streams = [_upsampling_stream(small, scale), _detail_stream(small, scale)]
-    return keras.Model(small, layers.Concatenate(dtype="float32")(streams), name="global")
+    low_res = _low_res_face(scale)
+    streams = [_upsampling_stream(low_res, scale), _detail_stream(low_res, scale)]
+    return keras.Model(low_res, layers.Concatenate(dtype="float32")(streams), name="global")
 
 
 def local_network(depth: int = 8, channels: int = 2) -> keras.Model:
@@ -84,22 +84,22 @@ def local_network(depth: int = 8, channels: int = 2) -> keras.Model:
     return keras.Model(streams, features, name="local")
 
 
-def _small_face(scale: int) -> KerasTensor:
+def _low_res_face(scale: int) -> KerasTensor:
     return keras.Input((FACE_SIZE // scale, FACE_SIZE // scale, 1), name="small")
 
 
-def _upsampling_stream(small: KerasTensor, scale: int) -> KerasTensor:
+def _upsampling_stream(low_res: KerasTensor, scale: int) -> KerasTensor:
     deconvolution = layers.Conv2DTranspose(
         1, 2 * scale, strides=scale, padding="same", use_bias=False, dtype="float32", name="deconv"
     )
-    smooth = deconvolution(small)
+    smooth = deconvolution(low_res)
     tent = 1 - np.abs(np.arange(2 * scale) - (scale - 0.5)) / scale
     deconvolution.kernel.assign(np.outer(tent, tent)[..., None, None])
     return smooth
 
 
-def _detail_stream(small: KerasTensor, scale: int) -> KerasTensor:
-    code = layers.Flatten()(small)
+def _detail_stream(low_res: KerasTensor, scale: int) -> KerasTensor:
+    code = layers.Flatten()(low_res)
     for number, units in enumerate(DETAIL_UNITS[scale], start=1):
         code = layers.Dense(units, activation="relu", name=f"fc{number}")(code)
     quiet = keras.initializers.VarianceScaling(0.01, "fan_avg", "uniform")

@@ -22,7 +22,7 @@ class Architecture:
     """A network, and how it likes to be trained.
 
     Attributes:
-        camera: What shrinks its training pictures, unless the user says otherwise.
+        camera: What degrades its training pictures, unless the user says otherwise.
         slowdown: What a recipe's learning rate is divided by.
         fine_tuning_slowdown: What it is divided by again, once the network is trained.
         batch_size: Where a smaller batch than the recipe's suits it.

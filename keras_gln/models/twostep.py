@@ -18,9 +18,9 @@ MARGIN = 40  # enough that a face on a tile's edge is seen whole from both sides
 @register("twostep", camera="twostep", fine_tuning_slowdown=10)
 def two_step(scale: int) -> keras.Model:
     """Calling it runs step 1. Step 2 needs a face detector, so its networks only ride along."""
-    small = keras.Input((None, None, 1), name="small")
-    enlarged = Components(name="components")(generic_network(scale)(small))
-    return with_spec(keras.Model(small, enlarged, name=f"twostep_x{scale}"), two_step_spec(scale))
+    low_res = keras.Input((None, None, 1), name="small")
+    enlarged = Components(name="components")(generic_network(scale)(low_res))
+    return with_spec(keras.Model(low_res, enlarged, name=f"twostep_x{scale}"), two_step_spec(scale))
 
 
 def two_step_spec(scale: int) -> Spec:
@@ -29,14 +29,14 @@ def two_step_spec(scale: int) -> Spec:
 
 def generic_network(scale: int) -> keras.Model:
     """Step 1. Its layers of neurons are 1x1 convolutions, so that it takes any size."""
-    small = keras.Input((None, None, 1), name="small")
-    features = 2 * small - 1
+    low_res = keras.Input((None, None, 1), name="small")
+    features = 2 * low_res - 1
     for number, (units, size) in enumerate(((20, 5), (230, 3), (64, 1)), start=1):
         layer = layers.Conv2D(units, size, padding="same", activation="tanh", name=f"conv{number}")
         features = layer(features)
     detail = layers.Conv2D(scale**2, 1, kernel_initializer="zeros", dtype="float32", name="detail")
-    blocks = _bicubic_blocks(small, scale) + detail(features) / 8
-    return keras.Model(small, ops.depth_to_space(blocks, scale), name="generic")
+    blocks = _bicubic_blocks(low_res, scale) + detail(features) / 8
+    return keras.Model(low_res, ops.depth_to_space(blocks, scale), name="generic")
 
 
 def autoencoder(name: str) -> keras.Model:
@@ -49,9 +49,9 @@ def autoencoder(name: str) -> keras.Model:
     atoms = layers.Dense(
         height * width, use_bias=False, kernel_constraint="non_neg", name=f"{name}_atoms"
     )
-    drawn = layers.Reshape((height, width, 1))(atoms(code))
+    restored = layers.Reshape((height, width, 1))(atoms(code))
     atoms.kernel.assign(_spots(height, width))
-    return keras.Model(patch, drawn, name=name)
+    return keras.Model(patch, restored, name=name)
 
 
 @keras.saving.register_keras_serializable("keras_gln")
@@ -77,12 +77,12 @@ def called_part(model: keras.Model) -> keras.Model:
     return model.get_layer("generic") if autoencoders_of(model) else model
 
 
-def _bicubic_blocks(small: KerasTensor, scale: int) -> KerasTensor:
+def _bicubic_blocks(low_res: KerasTensor, scale: int) -> KerasTensor:
     """Each pixel's block of a bicubic enlargement. XLA, GPUs and LiteRT all lack that resize."""
     taps = bicubic_taps(scale)
     kernel = np.einsum("yi,xj->ijyx", taps, taps).reshape(5, 5, 1, scale**2)
-    inside = ops.clip(small, 1, 1)  # LiteRT's converter would fold `ones_like` to one fixed size
-    return ops.conv(small, kernel, padding="same") / ops.conv(inside, kernel, padding="same")
+    inside = ops.clip(low_res, 1, 1)  # LiteRT's converter would fold `ones_like` to one fixed size
+    return ops.conv(low_res, kernel, padding="same") / ops.conv(inside, kernel, padding="same")
 
 
 def _spots(height: int, width: int) -> np.ndarray:

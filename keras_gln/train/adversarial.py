@@ -1,4 +1,4 @@
-"""Adversarial fine-tuning, as in section 3.3 of Tuzel, Taguchi and Hershey (2016)."""
+"""Adversarial fine-tuning: section 3.3 of Tuzel, Taguchi and Hershey (2016), or with LPIPS."""
 
 from typing import Any
 
@@ -7,11 +7,17 @@ import tensorflow as tf
 
 from keras_gln.errors import InputError
 from keras_gln.models.discriminators import paper_discriminator
-from keras_gln.train.losses import adversarial_loss, discriminator_loss, edge_loss, mse
+from keras_gln.models.lpips import lpips
+from keras_gln.models.precision import forward_pass
+from keras_gln.train.losses import Loss, adversarial_loss, discriminator_loss, edge_loss, mae, mse
 from keras_gln.train.trainer import Logs, Trainer, descend
 
 UNCALIBRATED = -1.0
 LOSSES = ("mse", "adversarial_loss", "discriminator_loss")
+
+L1_WEIGHT = 3.0
+PUSH = 0.3
+PUSH_STEPS = 300  # of the generator. Until then the discriminator knows too little to be heeded
 
 
 class AdversarialTrainer(Trainer):
@@ -74,8 +80,8 @@ class AdversarialTrainer(Trainer):
         return self._as_logs({name: mean.result() for name, mean in self.means.items()})
 
     def test_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> Logs:
-        small, truth, _ = keras.utils.unpack_x_y_sample_weight(data)
-        self.means["mse"].update_state(mse(truth, self.generator(small)))
+        low_res, high_res, _ = keras.utils.unpack_x_y_sample_weight(data)
+        self.means["mse"].update_state(mse(high_res, self.generator(low_res)))
         return self._as_logs({"mse": self.means["mse"].result()})
 
     @property
@@ -91,8 +97,8 @@ class AdversarialTrainer(Trainer):
         )
         self.step.assign_add(1)
 
-    def _train_discriminator(self, small: tf.Tensor, truth: tf.Tensor) -> None:
-        faces = tf.concat([truth, self.generator(small, training=False)], axis=0)
+    def _train_discriminator(self, low_res: tf.Tensor, high_res: tf.Tensor) -> None:
+        faces = tf.concat([high_res, self.generator(low_res, training=False)], axis=0)
         loss = descend(
             self.discriminator_optimizer,
             self.discriminator,
@@ -100,15 +106,15 @@ class AdversarialTrainer(Trainer):
         )
         self.means["discriminator_loss"].update_state(loss)
 
-    def _train_generator(self, small: tf.Tensor, truth: tf.Tensor) -> None:
+    def _train_generator(self, low_res: tf.Tensor, high_res: tf.Tensor) -> None:
         def equation_4() -> tf.Tensor:
-            result = self.generator(small, training=True)
-            error = mse(truth, result)
+            result = self.generator(low_res, training=True)
+            error = mse(high_res, result)
             adversarial = adversarial_loss(self.discriminator(result, training=False))
             self.means["mse"].update_state(error)
             self.means["adversarial_loss"].update_state(adversarial)
             loss = error + self._calibrated_weight(error, adversarial) * adversarial
-            return loss + self.edge_weight * edge_loss(truth, result)
+            return loss + self.edge_weight * edge_loss(high_res, result)
 
         descend(self.optimizer, self.generator, equation_4)
 
@@ -129,3 +135,57 @@ class AdversarialTrainer(Trainer):
             aggregation="only_first_replica",
             name=name,
         )
+
+
+def lpips_loss(bfloat16: bool = False) -> Loss:
+    """Luma is compared as grey RGB."""
+    distance = forward_pass(lpips(), bfloat16)
+
+    def loss(high_res: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+        return distance([tf.repeat(each, 3 // each.shape[-1], -1) for each in (high_res, result)])
+
+    return loss
+
+
+class PerceptualTrainer(AdversarialTrainer):
+    """Makes a sharp variant, with L1, LPIPS and a discriminator.
+
+    A discriminator's gradient swings widely in size, so no fixed weight suits it for long.
+    Here each face gets it at `push` times the size of the other losses' gradient.
+    """
+
+    def __init__(
+        self,
+        generator: keras.Model,
+        discriminator: keras.Model,
+        distance: Loss,
+        push: float,
+        **turns: int,
+    ) -> None:
+        super().__init__(generator, discriminator, weight=push, **turns)
+        self._distance = distance
+
+    def _train_generator(self, low_res: tf.Tensor, high_res: tf.Tensor) -> None:
+        def surrogate() -> tf.Tensor:
+            """Its gradient with respect to the result is the one that is wanted."""
+            result = self.generator(low_res, training=True)
+            return tf.reduce_sum(result * self._gradient(high_res, result), axis=(1, 2, 3))
+
+        descend(self.optimizer, self.generator, surrogate)
+
+    def _gradient(self, high_res: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+        result = tf.stop_gradient(result)
+        with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+            tape.watch(result)
+            distance = self._distance(high_res, result) + L1_WEIGHT * mae(high_res, result)
+            adversarial = adversarial_loss(self.discriminator(result, training=False))
+        self.means["mse"].update_state(mse(high_res, result))
+        self.means["adversarial_loss"].update_state(adversarial)
+        pull, push = (tape.gradient(loss, result) for loss in (distance, adversarial))
+        trust = tf.minimum(tf.cast(self.optimizer.iterations, tf.float32) / PUSH_STEPS, 1)
+        weight = trust * self.weight * tf.math.divide_no_nan(_size(pull), _size(push))
+        return tf.stop_gradient(pull + weight * push)
+
+
+def _size(gradient: tf.Tensor) -> tf.Tensor:
+    return tf.math.reduce_euclidean_norm(gradient, axis=(1, 2, 3), keepdims=True)

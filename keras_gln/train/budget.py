@@ -1,9 +1,14 @@
-"""How long training lasts, and how far it has come."""
+"""How long training lasts, how far it has come, and when it will end."""
 
+import logging
 import math
 from dataclasses import dataclass, field
 
 Scores = dict[str, float]  # on the validation faces: "psnr", and in some stages "lpips"
+
+logger = logging.getLogger(__name__)
+
+TIMED_STEPS = 4  # the first is slow, since it builds the graph
 
 
 @dataclass(frozen=True)
@@ -59,3 +64,22 @@ class Position:
     def enter_next_stage(self) -> None:
         self.stage, self.stage_steps, self.validated_at = self.stage + 1, 0, -1
         self.stage_seconds = self.validation_seconds = 0.0
+
+
+class Eta:
+    """Tells the user, a few steps in, how long the run will take."""
+
+    def __init__(self, network: str, budget: Budget, advice: str) -> None:
+        self._network, self._budget, self._advice = network, budget, advice
+        self._timings: list[float] = []
+
+    def note_step(self, position: Position, seconds: float) -> None:
+        if len(self._timings) == TIMED_STEPS:
+            return
+        self._timings.append(seconds)
+        if len(self._timings) == TIMED_STEPS:
+            each, budget = min(self._timings), self._budget
+            steps = min(budget.steps - position.steps, (budget.seconds - position.seconds) / each)
+            if steps > 0:
+                length = f"about {steps * each / 60:.1f} minutes, for {steps:,.0f} more steps"
+                logger.warning("%s will take %s%s", self._network, length, self._advice)

@@ -10,9 +10,8 @@ from tqdm import tqdm
 
 from keras_gln.errors import Interrupted
 from keras_gln.presets.loading import load
-from keras_gln.train.budget import Position
-from keras_gln.train.folder import FORMAT, Checkpoint, Outcome, RunFolder
-from keras_gln.train.forecast import Forecast
+from keras_gln.train.budget import Eta, Position
+from keras_gln.train.folder import FORMAT, Checkpoint, RunFolder, RunSummary
 from keras_gln.train.monitor import Monitor
 from keras_gln.train.stages import Stage
 
@@ -49,11 +48,11 @@ class Chief(Follower):
         folder: RunFolder,
         saved: Checkpoint | None,
         started: float,
-        forecast: Forecast,
+        eta: Eta,
     ) -> None:
         """The run's time counts from `started`."""
         self._model, self._monitor, self._folder, self._saved = model, monitor, folder, saved
-        self._clock, self._forecast = started, forecast
+        self._clock, self._eta = started, eta
         self.position = saved.position if saved else Position()
         self._next_checkpoint = started + CHECKPOINT_SECONDS
         self._psnr = self.position.kept.get("psnr")
@@ -79,7 +78,7 @@ class Chief(Follower):
 
     def count_step(self, logs: Mapping[str, float]) -> None:
         self.position.count_step()
-        self._forecast.note_step(self.position, self._count_time())
+        self._eta.note_step(self.position, self._count_time())
         if self.position.stage_steps % LOG_EVERY == 1:
             self._monitor.log(self.position.steps, logs)
 
@@ -107,9 +106,9 @@ class Chief(Follower):
         pause = max(CHECKPOINT_SECONDS, TRAINING_TO_CHECKPOINT * self._count_time())
         self._next_checkpoint = self._clock + pause
 
-    def outcome(self) -> Outcome:
+    def summary(self) -> RunSummary:
         position = self.position
-        return Outcome(
+        return RunSummary(
             self._folder.model,
             position.steps,
             position.seconds / 60,

@@ -13,12 +13,12 @@ from keras_gln.models.specs import spec_of
 from keras_gln.presets.loading import load
 from keras_gln.spec import DEFAULT_SCALE, check_scale
 from keras_gln.train.recipes import RECIPES, Recipe
-from keras_gln.train.settings import Settings
+from keras_gln.train.settings import TrainingSettings
 
 T = TypeVar("T")
 
 
-def chosen_model(settings: Settings) -> tuple[keras.Model, Architecture]:
+def chosen_model(settings: TrainingSettings) -> tuple[keras.Model, Architecture]:
     """A model of no registered kind is trained like `--arch`, or else like `face`."""
     if not settings.init:
         kind = architecture(settings.arch or "paper")
@@ -50,7 +50,9 @@ def chosen_teacher(name: str, pupil: keras.Model) -> keras.Model:
     return teacher
 
 
-def chosen_recipes(settings: Settings, kind: Architecture, replicas: int) -> tuple[Recipe, Recipe]:
+def chosen_recipes(
+    settings: TrainingSettings, kind: Architecture, replicas: int
+) -> tuple[Recipe, Recipe]:
     """For the model that the run starts with, and for that model once it is trained."""
     usual = choose(RECIPES, settings.recipe, "recipe")
     faces = (not usual.is_published and kind.batch_size) or usual.batch_size

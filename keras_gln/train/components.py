@@ -30,11 +30,11 @@ def side_by_side(model: keras.Model) -> keras.Model:
     """All four autoencoders at once. An example is their patches, flattened and laid end to end."""
     given = keras.Input((sum(SIZES),))
     patches = ops.split(given, np.cumsum(SIZES)[:-1].tolist(), axis=1)
-    drawn = [
+    restored = [
         layers.Flatten()(autoencoders_of(model)[name](layers.Reshape((*shape, 1))(patch)))
         for (name, shape), patch in zip(COMPONENT_SHAPES.items(), patches, strict=True)
     ]
-    return keras.Model(given, ops.concatenate(drawn, axis=1))
+    return keras.Model(given, ops.concatenate(restored, axis=1))
 
 
 def batches(
@@ -48,7 +48,7 @@ def batches(
 ) -> tf.data.Dataset:
     """As `FacePairs.stream`, from up to `wanted` pictures."""
     pool = []
-    for planes in _enlarged_and_true(step_one, folders, math.ceil(min(wanted, MOST_PICTURES))):
+    for planes in _step_one_and_high_res(step_one, folders, math.ceil(min(wanted, MOST_PICTURES))):
         stop_if_asked(asked_to_stop, first_step)
         found = {each.name: each for each in reversed(list(find_components(planes[0])))}
         if len(found) == len(COMPONENT_SHAPES):
@@ -63,7 +63,7 @@ def batches(
     return endless_batches(example, shapes, len(pool), seed, first_step, batch_size, part)
 
 
-def _enlarged_and_true(
+def _step_one_and_high_res(
     step_one: keras.Model, folders: Sequence[FacePairs], count: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     enlarge, rng = TensorFlowEngine(step_one), np.random.default_rng(folders[0].seed)
@@ -72,9 +72,9 @@ def _enlarged_and_true(
         faces, index = pictures[place]
         whole = faces.portraits[index].levels[..., 0]
         height, width = (length - length % faces.scale for length in whole.shape)
-        truth = whole[:height, :width]
-        small = faces.camera(rng).shoot(truth, faces.scale, rng)
-        yield enlarge(small[None, ..., None])[0, ..., 0], from_levels(truth)
+        high_res = whole[:height, :width]
+        low_res = faces.camera(rng).shoot(high_res, faces.scale, rng)
+        yield enlarge(low_res[None, ..., None])[0, ..., 0], from_levels(high_res)
 
 
 def _varied(pair: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -29,7 +29,7 @@ from keras_gln.data.framing import (
 from keras_gln.data.real_pairs import name_strays
 from keras_gln.spec import FACE_SIZE, Spec
 from keras_gln.train.choices import choose
-from keras_gln.train.settings import Settings
+from keras_gln.train.settings import TrainingSettings
 
 CAMERAS = {
     "paper": (paper_camera, aligned_framing),
@@ -43,7 +43,7 @@ WIDE_EVERY = 4  # steps
 
 
 @dataclass(frozen=True)
-class Source:
+class DataFolder:
     folder: Path
     train: list[Path]
     val: list[Path]
@@ -53,7 +53,7 @@ class Source:
     low_res: Path | None
 
 
-def list_sources(settings: Settings, usual_camera: str, out: Path) -> list[Source]:
+def list_folders(settings: TrainingSettings, usual_camera: str, out: Path) -> list[DataFolder]:
     """One for each folder. Without shares, every picture is as likely as any other."""
     skipped = [folder for folder in (out, settings.low_res) if folder]
     cameras = settings.camera or [usual_camera]
@@ -65,11 +65,11 @@ def list_sources(settings: Settings, usual_camera: str, out: Path) -> list[Sourc
         low_res = None if number else settings.low_res
         if low_res:
             name_strays(folder, low_res)
-        sources.append(Source(folder, train, val, share, camera, framing, low_res))
+        sources.append(DataFolder(folder, train, val, share, camera, framing, low_res))
     return sources
 
 
-def fingerprint(sources: Sequence[Source]) -> str:
+def fingerprint(sources: Sequence[DataFolder]) -> str:
     """The same for the same training pictures, wherever their folders have been moved."""
     digest = hashlib.sha256()
     for source in sources:
@@ -84,7 +84,7 @@ class Feed:
 
     def __init__(
         self,
-        sources: Sequence[Source],
+        sources: Sequence[DataFolder],
         spec: Spec,
         seed: int,
         *,
@@ -114,14 +114,14 @@ class Feed:
         return tf.data.Dataset.choose_from_datasets(streams, turns)
 
     def validation(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """About `count` small faces and their truths, evenly spread over each folder's own."""
+        """About `count` pairs, evenly spread over each folder's own."""
         total, batches = sum(source.share for source in self._sources), []
         for source in self._sources:
             wanted = min(math.ceil(count * source.share / total), len(source.val))
             paths = [source.val[number * len(source.val) // wanted] for number in range(wanted)]
             batches += self._pairs(source, paths, None, FACE_SIZE).epoch(count).as_numpy_iterator()
-        small, truth = map(np.concatenate, zip(*batches, strict=True))
-        return small, truth
+        low_res, high_res = map(np.concatenate, zip(*batches, strict=True))
+        return low_res, high_res
 
     def _mixture(self, side: int) -> dict[FacePairs, float]:
         return {
@@ -130,7 +130,7 @@ class Feed:
         }
 
     def _pairs(
-        self, source: Source, paths: list[Path], framing: Framing | None, side: int
+        self, source: DataFolder, paths: list[Path], framing: Framing | None, side: int
     ) -> FacePairs:
         return FacePairs(
             paths,

@@ -20,7 +20,7 @@ FORMAT = 2  # of `run.json`, which keeps the one that its run began in, and `che
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunSummary:
     model_path: Path
     steps: int
     minutes: float
@@ -61,21 +61,21 @@ class RunFolder:
         with lock:
             if self.model.exists() or self.checkpoint.exists():
                 self._check_holds(settings)
-            if not self.checkpoint.exists() and not self.outcome():
+            if not self.checkpoint.exists() and not self.summary():
                 self._write_record({"format": FORMAT, "settings": settings})
             remove_abandoned(self.path)
             yield
 
-    def outcome(self) -> Outcome | None:
+    def summary(self) -> RunSummary | None:
         """None until the run is over."""
         record = self._read_record()
         if "steps" not in record:
             return None
-        stored = [field.name for field in fields(Outcome)[1:] if field.name in record]
-        return Outcome(self.model, **{name: record[name] for name in stored})
+        stored = [field.name for field in fields(RunSummary)[1:] if field.name in record]
+        return RunSummary(self.model, **{name: record[name] for name in stored})
 
-    def finish(self, outcome: Outcome) -> None:
-        self._write_record(self._read_record() | asdict(outcome))
+    def finish(self, summary: RunSummary) -> None:
+        self._write_record(self._read_record() | asdict(summary))
         self.checkpoint.unlink(missing_ok=True)
 
     def keep_copy(self, path: Path, name: str) -> None:

@@ -13,9 +13,9 @@ from keras_gln.data.camera import mild_camera, random_camera
 from keras_gln.models.specs import leaves
 from keras_gln.presets.cards import cards
 from keras_gln.spec import FACE_SIZE
-from keras_gln.train.feed import Source
+from keras_gln.train.feed import DataFolder
 from keras_gln.train.folder import Checkpoint
-from keras_gln.train.settings import Settings
+from keras_gln.train.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ COARSE_SIDE = 32
 ORIGINAL = "checkpoint-format-1.npz"
 
 
-def former_network(settings: Settings, model: keras.Model) -> keras.Model:
+def former_network(settings: TrainingSettings, model: keras.Model) -> keras.Model:
     """`face` and `photo` then named luma networks. The checkpoint has the weights."""
     if settings.init and settings.init not in cards():
         return model
@@ -34,12 +34,12 @@ def former_network(settings: Settings, model: keras.Model) -> keras.Model:
     return keras.models.model_from_json(network.read_text()) if network.exists() else model
 
 
-def former_source(source: Source) -> Source:
+def former_source(source: DataFolder) -> DataFolder:
     """No camera was harsh then."""
     return replace(source, camera=mild_camera) if source.camera is random_camera else source
 
 
-def migrated(saved: Checkpoint, settings: Settings, model: keras.Model) -> Checkpoint:
+def migrated(saved: Checkpoint, settings: TrainingSettings, model: keras.Model) -> Checkpoint:
     """The same weights, step and share of the schedule."""
     position, arrays, change = saved.position, saved.arrays, ""
     if settings.recipe == "fast":
@@ -70,15 +70,15 @@ def _without_soap(arrays: list[np.ndarray]) -> list[np.ndarray]:
 def _dense_weights(arrays: list[np.ndarray], model: keras.Model) -> list[np.ndarray]:
     """The lattice trained every third tap, and coarse detail, in arrays that follow the model's."""
     model.set_weights(arrays[: len(model.weights)])
-    twin = iter(arrays[len(model.weights) :])
+    sparse = iter(arrays[len(model.weights) :])
     for layer in leaves(model):
         if layer.name == "fc4":
-            layer.set_weights([_enlarged(next(twin)), _enlarged(next(twin))])
+            layer.set_weights([_enlarged(next(sparse)), _enlarged(next(sparse))])
     for layer in model.get_layer("local").layers[2:]:
         taps = slice(layer.kernel_size[0] // 2 % LATTICE_STRIDE, None, LATTICE_STRIDE)
         kernel = np.zeros(layer.kernel.shape, np.float32)
-        kernel[taps, taps] = next(twin)
-        layer.set_weights([kernel, next(twin)])
+        kernel[taps, taps] = next(sparse)
+        layer.set_weights([kernel, next(sparse)])
     return model.get_weights()
 
 

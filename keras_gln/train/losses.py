@@ -7,29 +7,31 @@ import tensorflow as tf
 Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
 
-def mse(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+def mse(high_res: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     """Equation 2, but averaged over pixels where the paper sums."""
-    return _mean_by_face(tf.square(result - truth))
+    return _mean_by_face(tf.square(result - high_res))
 
 
-def log_mse(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+def log_mse(high_res: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     """Minimising this maximises mean PSNR, so hard faces do not drown out easy ones."""
-    return tf.math.log(mse(truth, result) + 5e-5)  # or blurred faces, at 43 dB and up, would rule
+    return tf.math.log(
+        mse(high_res, result) + 5e-5
+    )  # or blurred faces, at 43 dB and up, would rule
 
 
-def mae(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
-    return _mean_by_face(tf.abs(result - truth))
+def mae(high_res: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+    return _mean_by_face(tf.abs(result - high_res))
 
 
-def edge_loss(truth: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
+def edge_loss(high_res: tf.Tensor, result: tf.Tensor) -> tf.Tensor:
     """Asks for edges as steep as the true ones, most of all around the eyes, nose and mouth.
 
-    MSE flattens an edge whose place is unsure, so a slope is given the truth's size but its own
+    MSE flattens an edge whose place is unsure, so a slope is given the true size but its own
     direction. Its neighbours have a say in that, or stripes would pass for edges.
     """
     slopes = _slopes(result)
     direction = tf.stop_gradient(0.6 * slopes + 0.4 * tf.nn.avg_pool2d(slopes, 3, 1, "SAME"))
-    wanted = _length(_slopes(truth)) * direction / _length(direction)
+    wanted = _length(_slopes(high_res)) * direction / _length(direction)
     error = _squared_length(slopes - wanted)
     window = 2 * tf.signal.hann_window(tf.shape(error)[1])
     return _mean_by_face(error * (window[:, None] * window)[..., None])

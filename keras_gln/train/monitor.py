@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from keras_gln.errors import first_line
 from keras_gln.evaluate.baselines import interpolate
+from keras_gln.evaluate.gallery import spread, write_sheet
 from keras_gln.evaluate.metrics import fine_detail, psnr
-from keras_gln.evaluate.sheet import spread, write_sheet
 from keras_gln.media.atomic import atomic_path
 from keras_gln.media.pixels import to_8_bits
 from keras_gln.models.specs import spec_of
@@ -36,11 +36,11 @@ class Monitor:
         asked_to_stop: Event,
     ) -> None:
         self._model, self._folder, self._asked_to_stop = model, folder, asked_to_stop
-        self._small, self._truth = validation
-        self.faces = len(self._small)
-        signature = [tf.TensorSpec((None, *self._small.shape[1:]))]
+        self._low_res, self._high_res = validation
+        self.faces = len(self._low_res)
+        signature = [tf.TensorSpec((None, *self._low_res.shape[1:]))]
         self._predict = tf.function(model, input_signature=signature, autograph=False)
-        self._bicubic = np.stack(interpolate(self._small, spec_of(model).scale, "bicubic"))
+        self._bicubic = np.stack(interpolate(self._low_res, spec_of(model).scale, "bicubic"))
         self.bicubic_psnr = self._psnr(self._bicubic)
         with self._writing_logs():
             self._logs = tf.summary.create_file_writer(str(folder.path / "logs"))
@@ -57,9 +57,9 @@ class Monitor:
         never_one = np.arange(max(self.faces, 2)) % self.faces  # oneDNN may crawl on one
         for batch in np.array_split(never_one, math.ceil(self.faces / BATCH_SIZE)):
             stop_if_asked(self._asked_to_stop, step)
-            results.append(np.asarray(network(self._small[batch])))
+            results.append(np.asarray(network(self._low_res[batch])))
             if stage.lpips:
-                distances.extend(stage.lpips(self._truth[batch], results[-1].clip(0, 1)).numpy())
+                distances.extend(stage.lpips(self._high_res[batch], results[-1].clip(0, 1)).numpy())
         check_finite(results, step)
         self._results = to_8_bits(np.concatenate(results)[: self.faces])
         scores = {"psnr": self._psnr(self._results)}
@@ -74,8 +74,8 @@ class Monitor:
         """Save the model that has just been scored."""
         with atomic_path(self._folder.model, durable=True) as partial:
             self._model.save(partial)
-        truth = to_8_bits(self._truth)
-        rows = {"bicubic": self._bicubic, f"step {step}": self._results, "truth": truth}
+        high_res = to_8_bits(self._high_res)
+        rows = {"bicubic": self._bicubic, f"step {step}": self._results, "ground truth": high_res}
         write_sheet(
             {label: list(faces[spread(self.faces)]) for label, faces in rows.items()},
             self._folder.path / "samples.png",
@@ -88,7 +88,7 @@ class Monitor:
         return TwoStepEngine(snapshot, snapshot.components)
 
     def _psnr(self, results: np.ndarray) -> float:
-        return float(np.mean(list(map(psnr, to_8_bits(self._truth), results))))
+        return float(np.mean(list(map(psnr, to_8_bits(self._high_res), results))))
 
     @contextmanager
     def _writing_logs(self) -> Iterator[None]:

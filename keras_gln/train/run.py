@@ -19,16 +19,16 @@ from keras_gln.errors import InputError
 from keras_gln.models.specs import spec_of
 from keras_gln.presets.cards import cards, model_file
 from keras_gln.train import format_1
+from keras_gln.train.budget import Eta
+from keras_gln.train.callbacks import train_stage
 from keras_gln.train.chief import Chief, Follower
 from keras_gln.train.choices import chosen_model, chosen_recipes, transfer_weights
 from keras_gln.train.cluster import Cluster
-from keras_gln.train.feed import Feed, fingerprint, list_sources
-from keras_gln.train.folder import FORMAT, Outcome, RunFolder
-from keras_gln.train.forecast import Forecast
+from keras_gln.train.feed import Feed, fingerprint, list_folders
+from keras_gln.train.folder import FORMAT, RunFolder, RunSummary
 from keras_gln.train.interruption import deferred_signals
 from keras_gln.train.monitor import Monitor
-from keras_gln.train.pacing import train_stage
-from keras_gln.train.settings import Settings
+from keras_gln.train.settings import TrainingSettings
 from keras_gln.train.stages import plan_stages, whole_budget
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ REFUSED = -1  # in place of a stage
 class Run:
     """Making one checks the settings, and writes nothing."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: TrainingSettings) -> None:
         self._settings = settings = replace(settings, data=settings.data or [default_faces()])
         self._started, self._asked_to_stop = time.monotonic(), Event()
         self._cluster = cluster = Cluster()
@@ -54,7 +54,7 @@ class Run:
         self._folder = RunFolder(settings.out or Path("runs", model.name))
         is_former = bool(cluster.from_chief(self._folder.began_in_format_1))
         recipe, gentle = chosen_recipes(settings, kind, cluster.replicas)
-        sources = list_sources(settings, kind.camera, self._folder.path)
+        sources = list_folders(settings, kind.camera, self._folder.path)
 
         with cluster.strategy.scope():
             if is_former:
@@ -81,15 +81,15 @@ class Run:
         self._identity = _identity(settings) | {"scale": spec.scale, "data": fingerprint(sources)}
         is_slow = kind.name in SLOW_ON_A_CPU and not cluster.has_gpu
         advice = QUICKER.format(scale=spec.scale) if is_slow else ""
-        self._forecast = Forecast(model.name, budget, advice)
+        self._eta = Eta(model.name, budget, advice)
 
-    def train(self) -> Outcome | None:
+    def train(self) -> RunSummary | None:
         """Start or resume the run. Only the chief gets its outcome."""
-        outcome = None
+        summary = None
         try:
             with deferred_signals(self._asked_to_stop):
                 if self._cluster.is_chief:
-                    outcome = self._lead()
+                    summary = self._lead()
                 else:
                     self._take_part(Follower())
             self._cluster.meet()  # the chief would abort if another worker left while it saved
@@ -97,26 +97,26 @@ class Run:
             raise ConnectionError(
                 "lost another worker; the same command resumes the run"
             ) from error
-        return outcome
+        return summary
 
-    def _lead(self) -> Outcome:
+    def _lead(self) -> RunSummary:
         folder = self._folder
         with ExitStack() as stack:
             try:
                 stack.enter_context(folder.claimed(self._identity))
-                if outcome := folder.outcome():
+                if summary := folder.summary():
                     logger.warning("%s is already finished", folder.path)
                     self._take_part(Follower(), stage=len(self._stages))
-                    return outcome
+                    return summary
                 chief = self._chief()
             except (InputError, OSError):
                 self._cluster.from_chief([REFUSED, 0])
                 raise
             logger.warning("training on %s", self._cluster)
             self._take_part(chief, chief.position.stage, chief.position.steps)
-            outcome = chief.outcome()
-            folder.finish(outcome)
-            return outcome
+            summary = chief.summary()
+            folder.finish(summary)
+            return summary
 
     def _chief(self) -> Chief:
         folder = self._folder
@@ -127,7 +127,7 @@ class Run:
                 with folder.blaming_checkpoint():
                     saved = format_1.migrated(saved, self._settings, self.model)
         monitor = Monitor(self.model, self._validation, folder, self._asked_to_stop)
-        return Chief(self.model, monitor, folder, saved, self._started, self._forecast)
+        return Chief(self.model, monitor, folder, saved, self._started, self._eta)
 
     def _take_part(self, role: Follower, stage: int = 0, step: int = 0) -> None:
         """Train from the chief's `stage` and `step` to the end."""
@@ -138,7 +138,7 @@ class Run:
             step = train_stage(each, self.model, step, self._cluster, role, self._asked_to_stop)
 
 
-def _identity(settings: Settings) -> dict[str, Any]:
+def _identity(settings: TrainingSettings) -> dict[str, Any]:
     """What makes two commands the same run. Files may move, as they do between machines."""
     identity: dict[str, Any] = asdict(settings) | {
         "shares": list(settings.shares),

@@ -9,7 +9,7 @@ from keras_gln.errors import InputError
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """See `gln fit --help`. A field left at None or empty follows from the others."""
 
     data: Sequence[Path] = ()

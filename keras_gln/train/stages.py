@@ -12,17 +12,15 @@ from keras_gln.errors import InputError
 from keras_gln.models.precision import Forward, forward_pass
 from keras_gln.models.twostep import autoencoders_of, called_part
 from keras_gln.train import components
-from keras_gln.train.adversarial import AdversarialTrainer
+from keras_gln.train.adversarial import PUSH, AdversarialTrainer, PerceptualTrainer, lpips_loss
 from keras_gln.train.budget import Budget, Scores
 from keras_gln.train.choices import chosen_teacher
 from keras_gln.train.cluster import Batches, trains_in_bfloat16
 from keras_gln.train.feed import Feed
 from keras_gln.train.losses import Loss
-from keras_gln.train.perceptual import PUSH, PerceptualTrainer, lpips_loss
 from keras_gln.train.recipes import Recipe
-from keras_gln.train.reconstruction import ReconstructionTrainer
-from keras_gln.train.settings import Settings
-from keras_gln.train.trainer import Trainer
+from keras_gln.train.settings import TrainingSettings
+from keras_gln.train.trainer import ReconstructionTrainer, Trainer
 
 DEFAULT_STEPS = 10_000
 
@@ -54,14 +52,14 @@ class Stage:
         return new["lpips"] < kept["lpips"] if self.lpips else new["psnr"] > kept["psnr"]
 
 
-def whole_budget(settings: Settings) -> Budget:
+def whole_budget(settings: TrainingSettings) -> Budget:
     if settings.minutes:
         return Budget(settings.steps or math.inf, settings.minutes * 60)
     return Budget(settings.steps or DEFAULT_STEPS)
 
 
 def plan_stages(
-    settings: Settings,
+    settings: TrainingSettings,
     model: keras.Model,
     recipe: Recipe,
     gentle: Recipe,
@@ -122,7 +120,7 @@ def _reconstruction_trainer(
 
 
 def _adversarial_trainer(
-    network: keras.Model, recipe: Recipe, settings: Settings, lpips: Loss | None
+    network: keras.Model, recipe: Recipe, settings: TrainingSettings, lpips: Loss | None
 ) -> Trainer:
     adversary, weight = recipe.adversary, settings.adversarial_weight
     networks = network, adversary.discriminator(network.output_shape[-1])

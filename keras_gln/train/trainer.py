@@ -1,10 +1,13 @@
-"""What every kind of training shares, on one device or on many."""
+"""Training for the least error, and what every kind shares, on one device or on many."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+from keras_gln.models.precision import Forward, forward_pass
+from keras_gln.train.losses import Loss
 
 Logs = dict[str, tf.Tensor]
 
@@ -21,8 +24,8 @@ class Trainer(keras.Model):
         # Built now, so that it holds one network's state and a backup can be loaded into it.
         self.optimizer.build(self.generator.trainable_variables)
 
-    def call(self, small: tf.Tensor) -> tf.Tensor:
-        return self.generator(small)
+    def call(self, low_res: tf.Tensor) -> tf.Tensor:
+        return self.generator(low_res)
 
     def save(self, filepath: Any, *arguments: Any, **options: Any) -> None:
         """Save the generator alone, ready to upscale. `save_weights` keeps the whole trainer."""
@@ -59,3 +62,23 @@ def descend(
         share = tf.nn.compute_average_loss(losses)  # the optimiser sums the replicas' gradients
     optimizer.apply(tape.gradient(share, variables), variables)
     return tf.reduce_mean(losses)
+
+
+class ReconstructionTrainer(Trainer):
+    """A `teacher`'s result stands in for half of the ground truth, which no input fully reveals."""
+
+    def __init__(
+        self, generator: keras.Model, loss: Loss, bfloat16: bool, teacher: Forward | None = None
+    ) -> None:
+        super().__init__(generator, name="reconstruction_trainer")
+        self._generate = forward_pass(generator, bfloat16, training=True)
+        self._error, self._teacher = loss, teacher
+        self.build(generator.input_shape)
+
+    def train_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> Logs:
+        low_res, high_res = data
+        target = high_res if self._teacher is None else (high_res + self._teacher(low_res)) / 2
+        loss = descend(
+            self.optimizer, self.generator, lambda: self._error(target, self._generate(low_res))
+        )
+        return self._as_logs({"loss": loss})

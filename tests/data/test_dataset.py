@@ -10,9 +10,8 @@ from scipy import ndimage
 import keras_gln
 from keras_gln import Camera, InputError, face_dataset
 from keras_gln.data.camera import harsh_camera, paper_camera
-from keras_gln.data.cutting import Frame
 from keras_gln.data.dataset import FacePairs, mixed_stream
-from keras_gln.data.framing import aligned_framing, scene_framing, varied_framing
+from keras_gln.data.framing import Frame, aligned_framing, scene_framing, varied_framing
 
 
 def epoch(dataset):

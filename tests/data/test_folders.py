@@ -5,7 +5,7 @@ from keras_gln import InputError, face_dataset
 from keras_gln.data.folders import list_splits
 
 
-def paint(folder, levels):
+def write_flat(folder, levels):
     """Flat pictures, whose grey level tells which file a face came from."""
     for name, level in levels.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -18,13 +18,15 @@ def levels_in(folder, split):
 
 
 def test_named_subfolders_decide_the_split(tmp_path):
-    paint(tmp_path, {"train/a/1.png": 1, "train/b/1.png": 2, "val/c/1.png": 3, "test/d/1.png": 4})
+    write_flat(
+        tmp_path, {"train/a/1.png": 1, "train/b/1.png": 2, "val/c/1.png": 3, "test/d/1.png": 4}
+    )
     assert [levels_in(tmp_path, split) for split in ("train", "val", "test")] == [[1, 2], [3], [4]]
 
 
 @pytest.mark.parametrize("test_folder", ["test", "Testing", "lfw/test/x"])
 def test_a_test_folder_is_never_trained_or_validated_on(tmp_path, test_folder):
-    paint(tmp_path, {"a/1.png": 1, "b/1.png": 2, f"{test_folder}/1.png": 3})
+    write_flat(tmp_path, {"a/1.png": 1, "b/1.png": 2, f"{test_folder}/1.png": 3})
     (tmp_path / "unseen").symlink_to(test_folder)
     assert sorted(levels_in(tmp_path, "train") + levels_in(tmp_path, "val")) == [1, 2]
 
@@ -33,7 +35,7 @@ def test_a_test_folder_is_never_trained_or_validated_on(tmp_path, test_folder):
     "pattern", ["{}/{}.png", "train/{}/{}.png", "{}_000{}.png", "{}/{}/face.png"]
 )
 def test_nobody_is_in_both_splits(tmp_path, pattern):
-    paint(
+    write_flat(
         tmp_path,
         {pattern.format("abcde"[who], n): 10 * who + n for who in range(5) for n in range(3)},
     )
@@ -46,7 +48,7 @@ def test_nobody_is_in_both_splits(tmp_path, pattern):
     ("names", "held"), [({"DSC_{}": 50, "IMG_{}": 8}, 8), ({"{}": 59, "cover": 1}, 6)]
 )
 def test_lopsided_names_still_leave_most_pictures_for_training(tmp_path, names, held):
-    paint(
+    write_flat(
         tmp_path,
         {f"{name.format(n)}.png": 0 for name, count in names.items() for n in range(count)},
     )
@@ -58,17 +60,17 @@ def test_unusable_folders_are_refused_at_once(tmp_path):
         face_dataset(tmp_path / "missing")
     with pytest.raises(InputError, match="no pictures"):
         face_dataset(tmp_path)
-    paint(tmp_path, {"test/a.png": 1, "test/b.png": 2})
+    write_flat(tmp_path, {"test/a.png": 1, "test/b.png": 2})
     with pytest.raises(InputError, match="no pictures for the train split"):
         face_dataset(tmp_path)
 
 
 @pytest.mark.parametrize("tiny", ["lr", "LR", "low", "small"])  # the name decides what is held out
 @pytest.mark.parametrize("sharp", [0, 4])
-def test_tiny_pictures_are_refused_as_truths(tmp_path, tiny, sharp):
-    paint(tmp_path, {f"hr/{number}.png": 0 for number in range(sharp)})
+def test_small_pictures_are_refused_as_ground_truth(tmp_path, tiny, sharp):
+    write_flat(tmp_path, {f"hr/{number}.png": 0 for number in range(sharp)})
     (tmp_path / tiny).mkdir()
     for number in range(4):
         Image.new("L", (32, 32)).save(tmp_path / f"{tiny}/{number}.png")
-    with pytest.raises(InputError, match=r"too small to be truths: .*32 pixels.*--low-res"):
+    with pytest.raises(InputError, match=r"too small to be ground truth: .*32 pixels.*--low-res"):
         face_dataset(tmp_path)

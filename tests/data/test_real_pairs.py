@@ -53,7 +53,7 @@ def test_pairs_that_are_missing_or_out_of_line_are_named_and_left_out(pairs, por
 def test_folders_that_make_no_pairs_are_refused(pairs, faces):
     with pytest.raises(InputError, match="no picture has the name"):
         face_dataset(faces, low_res=pairs / "lr")
-    with pytest.raises(InputError, match="too small to be the x8 truth"):
+    with pytest.raises(InputError, match="too small to be the x8 ground truth"):
         face_dataset(pairs / "hr", 8, low_res=pairs / "lr")
 
 

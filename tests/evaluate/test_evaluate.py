@@ -204,6 +204,6 @@ def test_the_two_step_method_is_scored_on_whole_pictures_step_by_step(gln, portr
 def test_what_cannot_be_scored_is_refused(gln, small, faces):
     Path("tiny").mkdir()
     small.save("tiny/a.png")
-    assert gln("evaluate", "--data", "tiny").failed_with("too small to be truths")
+    assert gln("evaluate", "--data", "tiny").failed_with("too small to be ground truth")
     finished = gln("evaluate", "--data", faces, "--low-res", "tiny", "--condition", "jpeg")
     assert finished.failed_with("--low-res cannot go with --condition")

@@ -3,7 +3,7 @@ import pytest
 from references import psnr
 from scipy import ndimage
 
-from keras_gln.evaluate.perceptual import ifc, nqm, wpsnr
+from keras_gln.evaluate.metrics import ifc, nqm, wpsnr
 
 
 @pytest.fixture(scope="module")

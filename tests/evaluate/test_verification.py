@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from keras_gln import InputError
-from keras_gln.evaluate.protocols import AllPairs, ListedPairs
+from keras_gln.evaluate.verification import AllPairs, ListedPairs
 
 HOPPER = Path(__file__).parents[2] / "samples/hopper.png"
 

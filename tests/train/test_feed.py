@@ -6,14 +6,14 @@ import pytest
 from PIL import Image
 
 from keras_gln.spec import Spec
-from keras_gln.train.feed import Feed, list_sources
-from keras_gln.train.settings import Settings
+from keras_gln.train.feed import Feed, list_folders
+from keras_gln.train.settings import TrainingSettings
 
 WHOLE = slice(None)
 
 
 def feed_of(folders, wide_crops=False, **settings):
-    sources = list_sources(Settings(folders, **settings), "paper", Path("run"))
+    sources = list_folders(TrainingSettings(folders, **settings), "paper", Path("run"))
     spec = Spec(scale=4, channels=3, window=64, margin=8)
     return Feed(sources, spec, 0, replicas=1, wide_crops=wide_crops, check_size=True)
 

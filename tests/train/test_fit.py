@@ -58,8 +58,8 @@ def test_diverging_on_the_last_step_is_a_failure(gln, faces):
     assert "diverged" in finished.errors[-1]
 
 
-def test_a_teachers_result_stands_in_for_half_of_the_truth(gln):
-    """This teacher draws white, so the first loss is far from the usual one."""
+def test_a_teachers_result_stands_in_for_half_of_the_ground_truth(gln):
+    """This teacher answers white, so the first loss is far from the usual one."""
     teacher = tiny_model()
     teacher.set_weights([0 * array for array in teacher.get_weights()])
     keras.Model(teacher.input, 0 * teacher.output + 1).save("white.keras")
@@ -129,7 +129,7 @@ def test_bad_settings_are_refused_before_anything_is_written(
     assert not list(tmp_path.iterdir())
 
 
-def test_tiny_pictures_are_refused_as_truths(gln, small, tiny):
+def test_small_pictures_are_refused_as_ground_truth(gln, small, tiny):
     Path("faces").mkdir()
     for name in "abc":
         small.save(f"faces/{name}.png")

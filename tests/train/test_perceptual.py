@@ -9,15 +9,15 @@ import tensorflow as tf
 from runs import flat, logged, tiny_model, weights_in
 
 from keras_gln.models.discriminators import patch_discriminator
+from keras_gln.train.adversarial import PUSH_STEPS, PerceptualTrainer
 from keras_gln.train.losses import mse
-from keras_gln.train.perceptual import PUSH_STEPS, PerceptualTrainer
 
 
 @pytest.fixture
 def squared_error_for_lpips(monkeypatch):
     pair = [keras.Input((None, None, 3)) for _ in range(2)]
     distance = keras.Model(pair, keras.ops.mean(keras.ops.square(pair[0] - pair[1]), (1, 2, 3)))
-    monkeypatch.setattr("keras_gln.train.perceptual.lpips", lambda: distance)
+    monkeypatch.setattr("keras_gln.train.adversarial.lpips", lambda: distance)
 
 
 def test_each_face_gets_the_discriminators_gradient_at_a_set_share_of_the_rest():

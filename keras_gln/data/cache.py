@@ -14,7 +14,7 @@ from typing import IO, Generic, TypeVar
 T = TypeVar("T")
 
 
-class Shelf(Generic[T]):
+class DiskCache(Generic[T]):
     """`read`, remembered in a nameless temporary file that goes when the process does.
 
     Once half of the disk's free space is taken, further pictures are read afresh each time.

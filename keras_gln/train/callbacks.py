@@ -21,23 +21,23 @@ def train_stage(
     """Train from `step` until the stage's budget is spent, and return the step reached."""
     with cluster.strategy.scope():
         trainer = stage.make_trainer()
-    pacer = Pacer(stage, trainer, step, cluster, role, stop)
+    callback = StageCallback(stage, trainer, step, cluster, role, stop)
     with role.overseeing(stage, trainer.state(model)):
         cluster.share(trainer.state(model))
-        pacer.confer()
+        callback.confer()
         if not trainer.stop_training:
             trainer.fit(
                 cluster.distribute(stage.batches, step, stage.recipe.batch_size),
                 epochs=ENDLESS,
                 steps_per_epoch=EPOCH_STEPS,
-                callbacks=[pacer],
+                callbacks=[callback],
                 shuffle=False,
                 verbose=0,
             )
-    return pacer.step
+    return callback.step
 
 
-class Pacer(keras.callbacks.Callback):
+class StageCallback(keras.callbacks.Callback):
     """Between steps, the workers learn how far the chief has come, and whether any must stop."""
 
     def __init__(
