@@ -1,4 +1,4 @@
-"""What a camera does to a batch of pictures: lens, sampling, sharpening, noise, JPEG, zoom."""
+"""A camera's degradations, on a batch: lens, sampling, dots, sharpening, noise, JPEG, zoom."""
 
 import math
 from functools import partial
@@ -22,6 +22,8 @@ LENS_MARGIN = 4  # low-resolution pixels, mirrored so that a blur does not wrap 
 STREAK_POINTS = 200
 NARROWEST_SIGMA = 0.1  # any narrower and every weight would underflow
 HALO_SIGMA = 1.0
+DOT_SAMPLES = 4  # across a pixel
+SCREEN_TURNS = (0.0, math.pi / 3, math.pi / 6)  # of each ink's screen, as printers set them
 
 
 class Shot(NamedTuple):
@@ -38,6 +40,9 @@ class Shot(NamedTuple):
     jpeg_quality: Any  # 0 for none
     jpeg_top: Any
     jpeg_left: Any
+    dot_pitch: Any  # in low-resolution pixels, or 0 for none
+    dot_angle: Any
+    dot_blur: Any
 
 
 @tf.function(
@@ -49,7 +54,8 @@ def photograph(truths: tf.Tensor, settings: tf.Tensor, noise: tf.Tensor) -> tf.T
     Until it is enlarged, a picture that is taken smaller lies in the top left of its place.
     """
     shots, size = Shot(*tf.unstack(settings, axis=1)), tf.shape(noise)[1:3]
-    margin = tf.minimum(LENS_MARGIN * (tf.shape(truths)[1] // size[0]), tf.shape(truths)[1:3])
+    margin = LENS_MARGIN * tf.maximum(tf.shape(truths)[1] // size[0], 4)
+    margin = tf.minimum(margin, tf.shape(truths)[1:3])
     is_smeared = (shots.defocus > 0) | (shots.shake_down != 0) | (shots.shake_across != 0)
     truths = for_some(is_smeared, partial(_smeared, margin=margin), truths, shots)
 
@@ -58,6 +64,7 @@ def photograph(truths: tf.Tensor, settings: tf.Tensor, noise: tf.Tensor) -> tf.T
     ]
     taken = [shots.height, shots.width]
     small = _resized(truths, whole, taken, size, tf.cast(shots.kind, tf.int32), shots.blur)
+    small = for_some(shots.dot_pitch > 0, _halftoned, small, shots)
     small = for_some(shots.sharpening > 0, _sharpened, small, shots)
     small = whole_levels(small + noise)
     small = for_some(shots.jpeg_quality > 0, _compressed, small, shots)
@@ -117,10 +124,31 @@ def _resized(
     return whole_levels(along(narrow, 0))
 
 
-def _sharpened(pictures: tf.Tensor, shots: Shot) -> tf.Tensor:
+def _halftoned(pictures: tf.Tensor, shots: Shot) -> tf.Tensor:
+    """Each dot's area is its ink's share, so tones are kept."""
+    size, channels = tf.shape(pictures)[1:3], tf.shape(pictures)[3]
+    fine = tf.image.resize(pictures, DOT_SAMPLES * size)
+    down, across = (tf.range(DOT_SAMPLES * size[n], dtype=tf.float32) / DOT_SAMPLES for n in (0, 1))
+    angles = shots.dot_angle[:, None, None, None] + tf.constant(SCREEN_TURNS)[:channels]
+    pitch, distance = shots.dot_pitch[:, None, None, None], 0.0
+    for angle in (angles, angles + math.pi / 2):
+        along = down[:, None, None] * (tf.sin(angle) / pitch) + across[:, None] * (
+            tf.cos(angle) / pitch
+        )
+        distance += 2 * tf.abs(along - tf.round(along))
+    nearer = tf.where(distance < 1, distance**2 / 2, 1 - (2 - distance) ** 2 / 2)  # share of a cell
+    printed = 255 * tf.cast(fine > 255 * nearer, tf.float32)
+    printed = tf.nn.avg_pool2d(printed, DOT_SAMPLES, DOT_SAMPLES, "VALID")
+    return _blurred(printed, shots, shots.dot_blur)
+
+
+def _blurred(pictures: tf.Tensor, shots: Shot, sigma: tf.Tensor) -> tf.Tensor:
     taken, size = [shots.height, shots.width], tf.shape(pictures)[1:3]
-    kinds, sigma = (tf.fill(tf.shape(shots.kind), each) for each in (GAUSSIAN, HALO_SIGMA))
-    soft = _resized(pictures, taken, taken, size, kinds, sigma)
+    return _resized(pictures, taken, taken, size, tf.fill(tf.shape(sigma), GAUSSIAN), sigma)
+
+
+def _sharpened(pictures: tf.Tensor, shots: Shot) -> tf.Tensor:
+    soft = _blurred(pictures, shots, tf.fill(tf.shape(shots.kind), HALO_SIGMA))
     return pictures + shots.sharpening[:, None, None, None] * (pictures - soft)
 
 

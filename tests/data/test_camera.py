@@ -124,3 +124,30 @@ def test_no_camera_moves_the_picture(seed, scale):
     for profile in (bright.sum(0), bright.sum(1)):
         centre = np.average(np.arange(len(profile)), weights=profile)
         assert centre == pytest.approx((len(profile) - 1) / 2, abs=0.25)
+
+
+def strongest_period(plane):
+    power = np.abs(np.fft.fft2(plane - plane.mean()))
+    down, across = np.unravel_index(power.argmax(), power.shape)
+    return 1 / np.hypot(*np.fft.fftfreq(len(plane))[[down, across]])
+
+
+@pytest.mark.parametrize("level", [40, 128, 200])
+@pytest.mark.parametrize("shape", [(128, 128), (128, 128, 3)])
+def test_printed_dots_have_their_pitch_and_keep_the_tone(level, shape):
+    scan = shoot(Camera(halftone=4.7, halftone_degrees=20), np.full(shape, level, np.uint8), 1)
+    assert scan.mean() == pytest.approx(level, abs=1)
+    assert strongest_period(np.atleast_3d(scan)[..., -1]) == pytest.approx(4.7, rel=0.04)
+
+
+@pytest.mark.parametrize(
+    "texture", [{"grain": 6}, {"stripes": 6}, *({"paper": 6, "paper_axes": n} for n in range(4))]
+)
+def test_a_scans_textures_are_in_grey_levels(texture):
+    scan = shoot(Camera(**texture), np.full((128, 128, 3), 100, np.uint8), 1)
+    assert (scan.mean(), scan.std()) == pytest.approx((100, 6), abs=0.3)
+
+
+def test_a_papers_ridges_have_their_pitch():
+    scan = shoot(Camera(paper=6, paper_pitch=5.5), np.full((128, 128), 100, np.uint8), 1)
+    assert strongest_period(scan) == pytest.approx(5.5, rel=0.06)
