@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
-from keras_gln.pipeline.public import upscale
+from keras_gln.api import upscale
 
 ROOT = Path(__file__).parents[1]
 GAP, CAPTION = 8, 30

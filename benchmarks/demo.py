@@ -14,9 +14,9 @@ import workloads
 from jobs import NETWORKS, networks_of, seconds_of
 from playwright.sync_api import Page, sync_playwright
 
+from keras_gln.api import upscale
 from keras_gln.cli.terminal import print_table
 from keras_gln.demo.server import serving
-from keras_gln.pipeline.public import upscale
 
 ROUNDS = 5
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]

@@ -20,12 +20,13 @@ import workloads
 from PIL import Image
 from processes import Cost, run_python
 
+from keras_gln.api import PhotoUpscaler, upscale
 from keras_gln.cli.terminal import print_table
 from keras_gln.evaluate.speed import time_in_turn
 from keras_gln.faces.mtcnn.detection import find_faces
 from keras_gln.media.writing import write_picture
-from keras_gln.pipeline.photo import PhotoUpscaler
-from keras_gln.pipeline.public import upscale
+from keras_gln.pipeline.clips import restore_frames
+from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.runtime.litert import LiteEngine
 from keras_gln.threads import in_parallel
 
@@ -119,10 +120,10 @@ def photo_timing(job: str, picture: Image.Image, folder: Path) -> Timing:
 
 
 def clip_floor(frames: list[np.ndarray], folder: Path) -> float:
-    upscaler, large = PhotoUpscaler(), []
+    pipeline, large = Pipeline(), []
 
     def keep_as_video_frames() -> None:
-        for result in upscaler.clip(map(upscaler.read, frames)):
+        for result in restore_frames(pipeline, map(pipeline.read, frames)):
             large.append(av.VideoFrame.from_ndarray(result.values).reformat(format="yuv420p"))
 
     return seconds_of(

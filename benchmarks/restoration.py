@@ -15,10 +15,12 @@ import numpy as np
 from PIL import Image, ImageFilter
 from skimage import data
 
+from keras_gln.api import PhotoUpscaler, Upscaler
 from keras_gln.cli.terminal import print_table
 from keras_gln.evaluate.metrics import psnr
-from keras_gln.pipeline.photo import PhotoUpscaler
-from keras_gln.pipeline.upscaler import Upscaler
+from keras_gln.faces.heads import Head
+from keras_gln.pipeline.clips import restore_frames
+from keras_gln.pipeline.pipeline import Pipeline
 
 SIDE = 256
 SQUARE = (150, 70, 150 + SIDE, 70 + SIDE)  # where a head is pasted
@@ -71,10 +73,12 @@ def restored(heads: Sequence[Image.Image], way: str) -> Iterator[tuple[np.ndarra
     """Each head's result, and whether a face was found in it."""
     upscaler = (Upscaler if way == "--aligned" else PhotoUpscaler)(1, strength=0)
     pictures = map(pasted, heads) if way == "in a photo" else heads
-    for result in upscaler.results(map(upscaler.read, pictures)):
+    for result in upscaler.results(pictures):
         left, top, right, bottom = SQUARE if way == "in a photo" else (0, 0, SIDE, SIDE)
-        found = any(left < head.x < right and top < head.y < bottom for head in result.heads)
-        yield result.values[top:bottom, left:right], found
+        found = any(
+            left < h.x < right and top < h.y < bottom for h in map(Head.around, result.faces)
+        )
+        yield np.asarray(result.image)[top:bottom, left:right], found
 
 
 def gains(heads: Sequence[Image.Image], fault: Fault, way: str) -> tuple[float, float]:
@@ -123,19 +127,20 @@ def by_noise(heads: Sequence[Image.Image]) -> Iterator[Row]:
     def flicker(frames: Sequence[object]) -> float:
         return np.abs(np.diff(np.array(frames, float)[:, 80:240, 80:240], axis=0)).mean()
 
-    def ratio(upscaler: Upscaler, as_clip: bool, head: Image.Image, noise: float) -> float:
+    def ratio(pipeline: Pipeline, as_clip: bool, head: Image.Image, noise: float) -> float:
         still = np.pad(np.asarray(head.resize((40, 40))), ((20, 20), (20, 20), (0, 0)), "edge")
         noisy = still + np.random.default_rng(0).normal(0, noise, (8, *still.shape))
         frames = list(map(Image.fromarray, noisy.round().clip(0, 255).astype(np.uint8)))
-        results = (upscaler.clip if as_clip else upscaler.results)(map(upscaler.read, frames))
+        sources = list(map(pipeline.read, frames))
+        results = restore_frames(pipeline, sources) if as_clip else pipeline.restore(sources)
         ours = flicker([result.values for result in results])
         return ours / flicker([frame.resize((320, 320), BICUBIC) for frame in frames])
 
     ways = {
-        "as a clip": (PhotoUpscaler(), True),
-        "with large-x4": (PhotoUpscaler(model="large-x4", strength=0.5), True),
-        "at strength 0": (PhotoUpscaler(strength=0), True),
-        "as separate pictures": (PhotoUpscaler(fast=True, strength=0.5), False),
+        "as a clip": (Pipeline(), True),
+        "with large-x4": (Pipeline(model="large-x4", strength=0.5), True),
+        "at strength 0": (Pipeline(strength=0), True),
+        "as separate pictures": (Pipeline(fast=True, strength=0.5), False),
     }
     for noise in (1, 2, 4, 8):
         yield {"noise, levels": str(noise)} | {

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 from keras_gln.errors import InputError, ServerError
 
 if TYPE_CHECKING:
+    from keras_gln.api import PhotoUpscaler, Result, Upscaler, find_faces, upscale, upscale_video
     from keras_gln.data.camera import Camera
     from keras_gln.data.dataset import face_dataset
+    from keras_gln.faces.detector import Detector
     from keras_gln.faces.face import Face
-    from keras_gln.pipeline.photo import PhotoUpscaler
-    from keras_gln.pipeline.public import find_faces, upscale
-    from keras_gln.pipeline.upscaler import Upscaler
     from keras_gln.presets.loading import load
     from keras_gln.serve.client import Client
     from keras_gln.train.adversarial import AdversarialTrainer
@@ -22,15 +21,18 @@ __all__ = [
     "AdversarialTrainer",
     "Camera",
     "Client",
+    "Detector",
     "Face",
     "InputError",
     "PhotoUpscaler",
+    "Result",
     "ServerError",
     "Upscaler",
     "face_dataset",
     "find_faces",
     "load",
     "upscale",
+    "upscale_video",
 ]
 
 # Imported on first use, because TensorFlow takes seconds to load.
@@ -38,13 +40,16 @@ _MODULES = {
     "AdversarialTrainer": "train.adversarial",
     "Camera": "data.camera",
     "Client": "serve.client",
+    "Detector": "faces.detector",
     "Face": "faces.face",
-    "PhotoUpscaler": "pipeline.photo",
-    "Upscaler": "pipeline.upscaler",
+    "PhotoUpscaler": "api",
+    "Result": "api",
+    "Upscaler": "api",
     "face_dataset": "data.dataset",
-    "find_faces": "pipeline.public",
+    "find_faces": "api",
     "load": "presets.loading",
-    "upscale": "pipeline.public",
+    "upscale": "api",
+    "upscale_video": "api",
 }
 
 

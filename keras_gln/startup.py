@@ -41,9 +41,17 @@ def import_tensorflow_quietly(onednn: bool = False) -> None:
     gc.enable()
 
 
+def occupy_standard_descriptors() -> None:
+    """A daemon may have closed 0 to 2. A picture would then open as stderr, and get the notes."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+
+
 @contextmanager
 def without_native_logs(containing: bytes = b"") -> Iterator[None]:
     """Drops the lines of stderr that contain this. Some notes obey no log level."""
+    occupy_standard_descriptors()
     with _REDIRECTING, tempfile.TemporaryFile() as held:
         terminal = os.dup(2)
         try:

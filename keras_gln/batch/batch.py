@@ -20,9 +20,8 @@ from keras_gln.media.files import naming, read_picture
 from keras_gln.media.kinds import Kind, kind_of, kind_of_picture
 from keras_gln.media.source import Source
 from keras_gln.media.writing import FORMATS, check_fits
-from keras_gln.pipeline.background import Progress, no_progress
-from keras_gln.pipeline.result import Result
-from keras_gln.pipeline.upscaler import SMALL_PICTURE, Upscaler
+from keras_gln.pipeline.scene import Progress, Restoration, no_progress
+from keras_gln.pipeline.streaming import SMALL_PICTURE
 from keras_gln.threads import in_groups, in_parallel
 
 # A worker takes files of about this size in all, and at most 16 of them.
@@ -63,7 +62,7 @@ class _Job:
         due = {number: step for number, step in enumerate(steps) if isinstance(step, Outputs)}
         sources = {n: source for n, step in due.items() if (source := self._small(step.task))}
         with suppress(InputError), naming(Path()):  # alone, it will show which file is at fault
-            results = self._shared.results(sources.values())
+            results = self._shared.restore(list(sources.values()))
             for number, result in zip(sources, results, strict=True):
                 steps[number] = self._write(result, due[number])
         return steps
@@ -73,16 +72,16 @@ class _Job:
         source, target = Path(outputs.task.source), Path(outputs.task.target)
         try:
             with naming(source):
-                upscaler = self._settings.upscaler(outputs.task.source, self._on_progress)
+                upscaler, boxes = self._shared, self._settings.boxes.get(outputs.task.source, ())
                 kind = kind_of(source)
                 kind.check_target(target)
                 if kind is not Kind.STILL:
-                    return self._clip(kind, upscaler, outputs)
+                    return self._clip(kind, outputs)
                 picture = upscaler.read(source)
                 height, width = (upscaler.scale * side for side in picture.colour.shape[:2])
                 with naming(target):
                     check_fits(FORMATS[target.suffix.lower()], width, height)  # before the work
-                (result,) = upscaler.results([picture])
+                (result,) = upscaler.restore([picture], boxes, self._on_progress)
                 return self._write(result, outputs)
         except InputError as error:
             return Outcome(outputs.task.source, error=str(error))
@@ -120,14 +119,14 @@ class _Job:
                 return read_picture(Path(task.source), decode)
         return None
 
-    def _write(self, result: Result, outputs: Outputs) -> Outcome:
+    def _write(self, result: Restoration, outputs: Outputs) -> Outcome:
         outcome = Outcome.of(outputs.task, result)
         outputs.write(result, self._for_seal(outcome.faces))
         return outcome
 
-    def _clip(self, kind: Kind, upscaler: Upscaler, outputs: Outputs) -> Outcome:
+    def _clip(self, kind: Kind, outputs: Outputs) -> Outcome:
         """Its faces are those of the first frame that has most."""
-        from keras_gln.pipeline.clips import upscale_clip
+        from keras_gln.pipeline.clips import restore_clip
 
         if self._plan.sheets or self._plan.faces:
             raise InputError(f"a sheet or saved faces need a still picture, and it is {kind.noun}")
@@ -135,7 +134,7 @@ class _Job:
         faces: list[FaceRecord] = []
         fullest = Outcome(task.source, task.target)
 
-        def note(result: Result) -> None:
+        def note(result: Restoration) -> None:
             nonlocal fullest
             if len(result.faces) > len(fullest.faces):
                 fullest = Outcome.of(task, result)
@@ -143,7 +142,8 @@ class _Job:
 
         source, target = Path(task.source), Path(task.target)
         staged = outputs.staged(task.target, faces)
-        upscale_clip(source, target, upscaler, note, self._on_progress, lambda _: staged)
+        boxes = self._settings.boxes.get(task.source, ())
+        restore_clip(source, target, self._shared, boxes, note, self._on_progress, lambda _: staged)
         return fullest
 
     def _for_seal(self, faces: list[FaceRecord]) -> list[FaceRecord]:

@@ -6,7 +6,7 @@ from PIL import Image
 from keras_gln.media.pictures import shallow, to_picture
 from keras_gln.media.pixels import BICUBIC, to_8_bits
 from keras_gln.media.writing import on_white
-from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.scene import Restoration
 from keras_gln.spec import FACE_SIZE
 
 PAIRS_IN_A_ROW = 5
@@ -15,26 +15,26 @@ GAP = 4
 PAIR_WIDTH = 2 * FACE_SIZE + 2 * GAP
 
 
-def face_windows(result: Result) -> list[tuple[slice, slice]]:
+def face_windows(result: Restoration) -> list[tuple[slice, slice]]:
     """Each head's rows and columns in the source, from left to right."""
-    height, width = result.source.colour.shape[:2]
-    if result.is_one_head:
+    height, width = result.scene.source.colour.shape[:2]
+    if result.scene.is_one_head:
         return [np.s_[0:height, 0:width]]
-    heads = sorted(result.heads, key=lambda head: head.x)
+    heads = sorted(result.scene.heads, key=lambda head: head.x)
     return [head.window(max(1, round(head.side)), (height, width)) for head in heads]
 
 
-def cut_out(result: Result, window: tuple[slice, slice]) -> np.ndarray:
+def cut_out(result: Restoration, window: tuple[slice, slice]) -> np.ndarray:
     rows, columns = (slice(result.scale * span.start, result.scale * span.stop) for span in window)
     return result.values[rows, columns]
 
 
-def before_and_after(result: Result) -> np.ndarray:
+def before_and_after(result: Restoration) -> np.ndarray:
     """Bicubic beside the result: the whole picture, and under it some faces close up."""
-    source = to_8_bits(np.dstack([result.source.colour, result.source.alpha]))
+    source = to_8_bits(np.dstack([result.scene.source.colour, result.scene.source.alpha]))
     width = PAIRS_IN_A_ROW * PAIR_WIDTH
     half = width // 2 - GAP
-    windows = [] if result.is_one_head else face_windows(result)
+    windows = [] if result.scene.is_one_head else face_windows(result)
     windows = windows[:: -(-len(windows) // MOST_PAIRS) or 1]
     wholes = [_fitted(levels, half) for levels in (source, result.values)]
     top = wholes[0].height + GAP

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from keras_gln.batch.naming import Task
 from keras_gln.batch.seal import FaceRecord
-from keras_gln.pipeline.result import Redrawn, Result
+from keras_gln.pipeline.scene import Restoration
 
 
 @dataclass
@@ -28,23 +28,11 @@ class Outcome:
     doubtful: int = 0
 
     @classmethod
-    def of(cls, task: Task, result: Result) -> "Outcome":
+    def of(cls, task: Task, result: Restoration) -> "Outcome":
         return cls(
             task.source,
             task.target,
-            faces=[face_record(each) for each in result.faces],
-            is_one_head=result.is_one_head,
-            doubtful=sum(each.is_doubtful for each in result.faces),
+            faces=[each.as_json() for each in result.faces],
+            is_one_head=result.scene.is_one_head,
+            doubtful=sum(not each.trusted for each in result.faces),
         )
-
-
-def face_record(redrawn: Redrawn) -> FaceRecord:
-    face = redrawn.face
-    points = None if face.landmarks is None else face.landmarks.tolist()
-    return {
-        "box": [round(value, 2) for value in face.box.tolist()],
-        "landmarks": points and [[round(x, 2), round(y, 2)] for x, y in points],
-        "score": face.score and round(float(face.score), 4),
-        "resolution": face.resolution and round(float(face.resolution), 1),
-        "model": redrawn.model,
-    }

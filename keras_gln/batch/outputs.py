@@ -17,7 +17,7 @@ from keras_gln.batch.plan import Plan
 from keras_gln.batch.seal import FaceRecord, Origin, Seal, add_seal, read_seal, suffix_of
 from keras_gln.media.files import naming
 from keras_gln.media.writing import save_picture
-from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.scene import Restoration
 
 FACE_NAME = re.compile(r"\d{3,}\.png")
 
@@ -39,15 +39,15 @@ class Outputs:
         for path in [self.task.target, *self._extras(face_count)]:
             self._placer.check(path, self._objection)
 
-    def write(self, result: Result, faces: list[FaceRecord]) -> None:
-        info = result.source.info
+    def write(self, result: Restoration, faces: list[FaceRecord]) -> None:
+        info = result.info
         if self._plan.faces:
             self.check(len(faces))  # only now is it known which names they need
             for path, window in zip(self._faces(len(faces)), face_windows(result), strict=True):
                 self._write_picture(cut_out(result, window), path, info)
         self._clear_stale_faces(len(faces))
         if self._plan.sheets:
-            is_grey = result.colour.shape[-1] == 1  # and then its profile does not fit a sheet
+            is_grey = result.values.shape[-1] < 3  # and then its profile does not fit a sheet
             self._write_picture(before_and_after(result), self.task.sheet, {} if is_grey else info)
         self._write_picture(result.values, self.task.target, info, faces)
 

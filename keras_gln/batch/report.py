@@ -7,9 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import numpy as np
+from typing import BinaryIO
 
 from keras_gln.batch.outcome import Outcome
 from keras_gln.batch.placing import NOT_OURS, Placer, clear_partial_files
@@ -50,7 +48,7 @@ def read_boxes(path: Path, sources: Sequence[str]) -> dict[str, list[Face]]:
         while begun := NOT_BLANK.search(text, start):
             try:  # an entry may run over several lines, as jq prints it
                 entry, start = json.JSONDecoder().raw_decode(text, begun.start())
-                faces = [face_of(record) for record in entry["faces"]]
+                faces = [Face.from_json(record) for record in entry["faces"]]
                 places = Path(entry["input"]), path.parent / entry["input"]
                 listed[os.path.realpath(next(filter(os.path.exists, places), places[0]))] += faces
             except (KeyError, TypeError, ValueError) as error:
@@ -60,13 +58,6 @@ def read_boxes(path: Path, sources: Sequence[str]) -> dict[str, list[Face]]:
         if sources and listed.keys().isdisjoint(places_of.values()):
             raise InputError(f"no line has one of these inputs, such as {sources[0]}")
     return {source: listed[place] for source, place in places_of.items() if listed.get(place)}
-
-
-def face_of(record: dict[str, Any]) -> Face:
-    box = np.array(record["box"], float).reshape(4)
-    points, score = record.get("landmarks"), record.get("score")
-    landmarks = None if points is None else np.asarray_chkfinite(points, float).reshape(5, 2)
-    return Face(box, landmarks, None if score is None else float(np.asarray_chkfinite(score)))
 
 
 def _objection(path: str) -> str | None:

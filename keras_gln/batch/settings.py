@@ -6,11 +6,10 @@ from typing import Any
 
 from keras_gln import __version__
 from keras_gln.batch.seal import file_digest, text_digest
+from keras_gln.faces.detector import no_faces, whole_frame
 from keras_gln.faces.face import Face
-from keras_gln.pipeline.background import Progress, no_progress
-from keras_gln.pipeline.choice import OpenEngine
-from keras_gln.pipeline.photo import PhotoUpscaler
-from keras_gln.pipeline.upscaler import Upscaler
+from keras_gln.pipeline.models import OpenEngine
+from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.presets.cards import cards, model_file
 
 
@@ -36,14 +35,11 @@ class Settings:
     open_engine: OpenEngine | None = field(default=None, compare=False)
     boxes: Mapping[str, Sequence[Face]] = field(default_factory=dict, compare=False)
 
-    def upscaler(self, source: str = "", on_progress: Progress = no_progress) -> Upscaler:
-        """One for any input without boxes, or for this `source`."""
+    def upscaler(self) -> Pipeline:
         shared = "scale", "model", "open_engine", "strength", "fast", "device", "keep_metadata"
         options: dict[str, Any] = {name: getattr(self, name) for name in shared}
-        if self.aligned:
-            return Upscaler(**options)
-        boxes = self.boxes.get(source, ())
-        return PhotoUpscaler(boxes=boxes, detect=self.detect, on_progress=on_progress, **options)
+        detector = whole_frame if self.aligned else None if self.detect else no_faces
+        return Pipeline(detector=detector, **options)
 
     def digester(self) -> Callable[[str], str]:
         """From a source to a digest, which changes whenever the result for the same bytes might."""

@@ -13,9 +13,9 @@ from keras_gln.spec import FACE_SIZE
 from keras_gln.startup import import_tensorflow_quietly
 
 if TYPE_CHECKING:
+    from keras_gln.api import Upscaler
     from keras_gln.evaluate.benchmark import Benchmark
     from keras_gln.evaluate.verification import Verification
-    from keras_gln.pipeline.upscaler import Upscaler
 
 GREY_CONDITIONS = ("clean", "resized", "jpeg", "noisy", "loose")
 COLOUR_CONDITIONS = ("resized", "jpeg", "blurred", "shaken", "enlarged", "poor")
@@ -161,8 +161,8 @@ def _verification(paths: Sequence[Path], pairs: Path | None, stack: ExitStack) -
 def _run_mosaics(
     paths: Sequence[Path], models: Sequence[str | None], arguments: argparse.Namespace
 ) -> int:
+    from keras_gln.api import PhotoUpscaler
     from keras_gln.evaluate.mosaics import score_mosaics
-    from keras_gln.pipeline.photo import PhotoUpscaler
 
     for model in models:
         upscaler = PhotoUpscaler(

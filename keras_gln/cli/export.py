@@ -6,14 +6,14 @@ from pathlib import Path
 from keras_gln.cli.options import MODEL_ROOT
 from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
-from keras_gln.presets.cards import DEFAULT_PRESETS, FAST_FAMILY, preset_name, sharp_twin
+from keras_gln.presets.cards import DEFAULT_PRESETS, FAST_FAMILY, preset_name, sharp_variant
 from keras_gln.spec import SCALES
 from keras_gln.startup import import_tensorflow_quietly
 
 # All that `gln upscale --server` needs to do as it does locally, with or without `--fast`.
 DEFAULT_EXPORTS = [
     *DEFAULT_PRESETS.values(),
-    *map(sharp_twin, DEFAULT_PRESETS.values()),
+    *map(sharp_variant, DEFAULT_PRESETS.values()),
     *(preset_name(FAST_FAMILY, scale) for scale in SCALES),
 ]
 SUFFIXES = {"litert": ".tflite", "onnx": ".onnx"}

@@ -2,33 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from keras_gln.batch.outcome import face_record
-from keras_gln.batch.report import face_of
-from keras_gln.demo.layers import save_layers
-from keras_gln.demo.stills import Redrawer
+from keras_gln.demo.layers import cached_background, save_layers
 from keras_gln.demo.workspace import Upload, Workspace
+from keras_gln.faces.detector import no_faces
 from keras_gln.faces.face import Face
+from keras_gln.faces.heads import Head
 from keras_gln.media.kinds import Kind, kind_of
-from keras_gln.media.source import Source
 from keras_gln.media.writing import write_picture
-from keras_gln.pipeline.background import Progress
-from keras_gln.pipeline.clips import upscale_clip
-from keras_gln.pipeline.photo import PhotoUpscaler
-from keras_gln.pipeline.result import Redrawn, Result
+from keras_gln.pipeline.clips import restore_clip
+from keras_gln.pipeline.pipeline import Pipeline
+from keras_gln.pipeline.scene import Progress, Restoration, Scene, part_of
 
 FORMATS = {"png": ".png", "jpeg": ".jpg"}
 FAITHFUL_SHARE = 0.75  # of a preview's progress, since that pass also has the background
 
 
 @dataclass(frozen=True)
-class Order:
+class Controls:
     """The state of the page's controls.
 
     Attributes:
-        faces: The only ones to redraw, once the user has added or removed any.
+        faces: The only ones to restore, once the user has added or removed any.
     """
 
     scale: int
@@ -38,20 +36,18 @@ class Order:
     faces: Sequence[Face] | None
 
     @classmethod
-    def of(cls, fields: Mapping[str, Any]) -> "Order":
+    def of(cls, fields: Mapping[str, Any]) -> "Controls":
         return cls(
             int(fields["scale"]),
             bool(fields["fast"]),
             float(fields["strength"]),
             FORMATS[fields["format"]],
-            None if fields["faces"] is None else list(map(face_of, fields["faces"])),
+            None if fields["faces"] is None else list(map(Face.from_json, fields["faces"])),
         )
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """For a `PhotoUpscaler`."""
-        faces = {"boxes": self.faces or (), "detect": self.faces is None}
-        return {"scale": self.scale, "fast": self.fast, "strength": self.strength, **faces}
+    def pipeline(self) -> Pipeline:
+        detector = None if self.faces is None else no_faces
+        return Pipeline(self.scale, strength=self.strength, fast=self.fast, detector=detector)
 
     @property
     def clip_stem(self) -> str:
@@ -68,7 +64,7 @@ class Job:
 
     workspace: Workspace
     upload: Upload
-    order: Order
+    controls: Controls
     on_progress: Progress
 
     def preview(self) -> dict[str, Any]:
@@ -81,78 +77,82 @@ class Job:
     def download(self) -> dict[str, Any]:
         """The result as the command would write it. A clip's is made only if it is not at hand."""
         if kind_of(self.upload.source) is not Kind.STILL:
-            made = list(self.upload.folder.glob(f"*/{self.order.clip_stem}.*"))
+            made = list(self.upload.folder.glob(f"*/{self.controls.clip_stem}.*"))
             return {"file": self._address(made[0])} if made else self.preview()
-        result = self._drawn(self._read(), self.order, self.on_progress)
+        result = self._render(self._analyse(), self.controls.strength, self.on_progress)
         self.workspace.make_room(result.values.nbytes)
         with self.upload.replacing("download") as folder:
-            target = folder / f"result{self.order.suffix}"
-            write_picture(result.values, target, result.source.info)
+            target = folder / f"result{self.controls.suffix}"
+            write_picture(result.values, target, result.info)
         return {"file": self._address(target)}
 
     def _still(self, folder: Path) -> dict[str, Any]:
         """A result is linear in strength, so from its two ends the page can mix any other."""
-        source, report, split = self._read(), self.on_progress, FAITHFUL_SHARE
-        values = self.order.scale**2 * (source.colour.size + source.alpha.size)
+        scene, progress = self._analyse(), partial(part_of, self.on_progress)
+        source = scene.source
+        values = self.controls.scale**2 * (source.colour.size + source.alpha.size)
         self.workspace.make_room(values * (2 + source.dtype.itemsize))  # with the background
-        order = replace(self.order, strength=0)
-        faithful = self._drawn(source, order, lambda share: report(split * share))
-        if not faithful.faces:
+        faithful = self._render(scene, 0, progress(0, FAITHFUL_SHARE))
+        if not scene.heads:
             return self._shown(folder, after=faithful)
-        found = None if faithful.is_one_head else [each.face for each in faithful.faces]
-        order = replace(order, strength=1, faces=found)
-        sharp = self._drawn(source, order, lambda share: report(split + (1 - split) * share))
-        return self._shown(folder, after=faithful, sharp=sharp)
+        return self._shown(
+            folder, after=faithful, sharp=self._render(scene, 1, progress(FAITHFUL_SHARE, 1))
+        )
 
     def _clip(self, kind: Kind, folder: Path) -> dict[str, Any]:
         """The frame with the most faces stands for the rest."""
-        fullest: list[Result] = []
+        fullest: list[Restoration] = []
 
-        def consider(frame: Result) -> None:
+        def consider(frame: Restoration) -> None:
             fullest[:] = [max([*fullest, frame], key=_presence)]
             self.workspace.make_room(2 * frame.values.nbytes)
 
-        source, upscaler = self.upload.source, PhotoUpscaler(**self.order.options)
-        target = folder / f"{self.order.clip_stem}{kind.default_suffix(source)}"
-        upscale_clip(source, target, upscaler, consider, self.on_progress)
+        source, boxes = self.upload.source, self.controls.faces or ()
+        target = folder / f"{self.controls.clip_stem}{kind.default_suffix(source)}"
+        restore_clip(source, target, self.controls.pipeline(), boxes, consider, self.on_progress)
         return self._shown(folder, after=fullest[0]) | {"file": self._address(target)}
 
-    def _read(self) -> Source:
-        """Without the faces, since a found one may lie further out than a given one may."""
-        return PhotoUpscaler(self.order.scale).read(self.upload.source)
+    def _analyse(self) -> Scene:
+        pipeline = self.controls.pipeline()
+        source = pipeline.read(self.upload.source)
+        self.on_progress(0)
+        return pipeline.analyse(source, self.controls.faces or ())
 
-    def _drawn(self, source: Source, order: Order, on_progress: Progress) -> Result:
+    def _render(self, scene: Scene, strength: float, on_progress: Progress) -> Restoration:
         on_progress(0)
-        upscaler = Redrawer(self.upload.folder, on_progress=on_progress, **order.options)
-        (result,) = upscaler.results([source])
-        return result
+        pipeline = replace(self.controls, strength=strength).pipeline()
+        return pipeline.render(
+            [scene], on_progress, partial(cached_background, self.upload.folder)
+        )[0]
 
-    def _shown(self, folder: Path, **results: Result) -> dict[str, Any]:
+    def _shown(self, folder: Path, **results: Restoration) -> dict[str, Any]:
         result = results["after"]
-        self.upload.info = result.source.info
-        height, width = result.source.colour.shape[:2]
-        faces = sorted(result.faces, key=lambda each: each.head.x)
+        self.upload.info = result.info
+        height, width = result.scene.source.colour.shape[:2]
+        faces = sorted(
+            zip(result.faces, result.scene.heads, strict=True), key=lambda each: each[1].x
+        )
         return {
             "width": width,
             "height": height,
             "scale": result.scale,
             "layers": save_layers(folder, results),
-            "isOneHead": result.is_one_head,
-            "faces": [_described(each, (height, width)) for each in faces],
+            "isOneHead": result.scene.is_one_head,
+            "faces": [_described(face, head, (height, width)) for face, head in faces],
         }
 
     def _address(self, path: Path) -> str:
         return f"/uploads/{path.relative_to(self.workspace.folder).as_posix()}"
 
 
-def _presence(frame: Result) -> float:
-    return sum(head.weight for head in frame.heads)
+def _presence(frame: Restoration) -> float:
+    return sum(head.weight for head in frame.scene.heads)
 
 
-def _described(redrawn: Redrawn, shape: Sequence[int]) -> dict[str, Any]:
-    rows, columns = redrawn.head.window(max(1, round(redrawn.head.side)), shape)
-    return face_record(redrawn) | {
-        "angle": redrawn.head.angle,
-        "isDoubtful": bool(redrawn.is_doubtful),
+def _described(face: Face, head: Head, shape: Sequence[int]) -> dict[str, Any]:
+    rows, columns = head.window(max(1, round(head.side)), shape)
+    return face.as_json() | {
+        "angle": head.angle,
+        "isDoubtful": not face.trusted,
         "closeUp": [columns.start, rows.start, columns.stop, rows.stop],
     }

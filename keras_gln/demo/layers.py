@@ -12,21 +12,41 @@ from typing import Any
 import numpy as np
 
 from keras_gln.errors import InputError
+from keras_gln.media.atomic import atomic_path
 from keras_gln.media.pictures import shallow, to_picture
 from keras_gln.media.pixels import BICUBIC, to_8_bits
+from keras_gln.media.source import Source
 from keras_gln.media.writing import on_white, save_picture
-from keras_gln.pipeline.result import Result
+from keras_gln.pipeline.background import enlarge_background
+from keras_gln.pipeline.composite import Canvas
+from keras_gln.pipeline.scene import Progress, Restoration
+from keras_gln.runtime.engine import Engine
 
 LONGEST_VIEW = 8192
 
 
-def save_layers(folder: Path, results: Mapping[str, Result]) -> list[str]:
+def save_layers(folder: Path, results: Mapping[str, Restoration]) -> list[str]:
     """Store the results of one source, and that source as "before". Returns the layers' names."""
-    source = next(iter(results.values())).source
+    source = next(iter(results.values())).scene.source
     np.save(folder / "before", to_8_bits(np.dstack([source.colour, source.alpha])))
     for name, result in results.items():
         np.save(folder / name, shallow(result.values))
     return ["before", *results]
+
+
+def cached_background(
+    folder: Path, canvas: Canvas, source: Source, engine: Engine | None, on_progress: Progress
+) -> None:
+    """For the one photo in `folder`. It is most of the work, and depends only on the scale."""
+    cache = folder / f"background-x{canvas.scale}.npy"
+    if cache.exists():
+        canvas.colour[...] = np.load(cache, "r")
+        return
+    enlarge_background(canvas, source, engine, on_progress)
+    for other in folder.glob("background-*"):
+        other.unlink()
+    with atomic_path(cache) as partial:
+        np.save(partial, canvas.colour)
 
 
 def view(layer: Path, box: Sequence[int], width: int, info: Mapping[str, Any]) -> bytes:

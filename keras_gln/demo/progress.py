@@ -9,7 +9,7 @@ from concurrent.futures import CancelledError, Executor
 from typing import Any
 
 from keras_gln.errors import InputError, first_line
-from keras_gln.pipeline.background import Progress
+from keras_gln.pipeline.scene import Progress
 
 logger = logging.getLogger(__name__)
 

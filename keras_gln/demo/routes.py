@@ -15,13 +15,13 @@ from starlette.responses import FileResponse, JSONResponse, Response, StreamingR
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from keras_gln.demo.jobs import Job, Order
+from keras_gln.demo.jobs import Controls, Job
 from keras_gln.demo.layers import view
 from keras_gln.demo.progress import explained, progress_lines
 from keras_gln.demo.workspace import GoneError, Workspace
 from keras_gln.errors import InputError, first_line
 from keras_gln.media.kinds import kind_of
-from keras_gln.pipeline.background import Progress
+from keras_gln.pipeline.scene import Progress
 
 STATIC = Path(__file__).with_name("static")
 MOST_ORDER_BYTES = 10**7
@@ -73,13 +73,13 @@ class _Api:
         key, body = request.path_params["key"], await request.body()
         self._workspace.get(key)  # a missing one is told by the status, before the stream starts
         try:
-            order = Order.of(json.loads(body))
+            controls = Controls.of(json.loads(body))
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the settings cannot be read: {first_line(error)}") from error
 
         def job(on_progress: Progress) -> Any:
             with self._workspace.holding(key) as upload:
-                return task(Job(self._workspace, upload, order, on_progress))
+                return task(Job(self._workspace, upload, controls, on_progress))
 
         lines = progress_lines(job, self._workers)
         return StreamingResponse(lines, media_type="application/x-ndjson")

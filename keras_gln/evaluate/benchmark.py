@@ -2,21 +2,22 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
 
+from keras_gln.api import Upscaler
 from keras_gln.data.camera import develop
 from keras_gln.data.portraits import Portrait, refuse_small_heads
 from keras_gln.data.real_pairs import RealPairs
 from keras_gln.errors import InputError
 from keras_gln.evaluate.baselines import BASELINES, interpolate
 from keras_gln.evaluate.conditions import REAL, Conditions
-from keras_gln.pipeline.choice import local_engine
-from keras_gln.pipeline.components import TwoStepEngine
-from keras_gln.pipeline.upscaler import Upscaler
+from keras_gln.runtime.engine import Engine
+from keras_gln.runtime.local import open_model
 from keras_gln.spec import FACE_SIZE
 from keras_gln.threads import in_groups
 
@@ -108,7 +109,13 @@ def open_upscalers(
         name = model or ("fast" if fast else "default")
         name += "" if strength is None else f", strength {strength:g}"
         upscaler = Upscaler(scale, model, strength=strength, fast=fast)
-        if model and isinstance(engine := local_engine(model), TwoStepEngine):
-            upscalers[f"{name}, step 1"] = Upscaler(scale, model, lambda _, e=engine: e.step_one)
+        if model and open_model(model).components:
+            upscalers[f"{name}, step 1"] = Upscaler(scale, model, _open_step_one)
         upscalers[name] = upscaler
     return upscalers
+
+
+def _open_step_one(model: str) -> Engine:
+    engine = copy(open_model(model))
+    engine.components = {}
+    return engine

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from keras_gln.api import PhotoUpscaler
 from keras_gln.data.portraits import Portrait, middle
 from keras_gln.evaluate.metrics import psnr
 from keras_gln.faces.heads import Head
 from keras_gln.media.pictures import to_picture
 from keras_gln.media.pixels import BICUBIC
-from keras_gln.pipeline.photo import PhotoUpscaler
 
 HEAD_SIDES = (16, 20, 24, 32, 40, 48, 64)
 FACES_IN_A_MOSAIC = 36
@@ -79,9 +79,10 @@ def _score_mosaic(
     """For each picture, whether its face was found, and its gain."""
     scale = upscaler.scale
     ground_truth, photo, heads = mosaic(portraits, head_side, scale)
-    (result,) = upscaler.results([upscaler.read(photo)])
     wanted, bicubic = np.asarray(ground_truth), np.asarray(photo.resize(ground_truth.size, BICUBIC))
+    (result,) = upscaler.results([photo])
+    found, restored = list(map(Head.around, result.faces)), np.asarray(result.image)
     for head in heads:
         square = Head(scale * head.x, scale * head.y, 0).window(scale * head_side, wanted.shape)
-        ours, theirs = (psnr(wanted[square], each[square]) for each in (result.values, bicubic))
-        yield any(map(head.overlaps, result.heads)), ours - theirs
+        ours, theirs = (psnr(wanted[square], each[square]) for each in (restored, bicubic))
+        yield any(map(head.overlaps, found)), ours - theirs

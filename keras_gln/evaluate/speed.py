@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 
+from keras_gln.api import Upscaler
 from keras_gln.media.pixels import from_levels
-from keras_gln.pipeline.choice import local_engine
-from keras_gln.pipeline.upscaler import Upscaler
 from keras_gln.runtime.engine import BATCH_SIZE
+from keras_gln.runtime.local import open_model
 from keras_gln.spec import FACE_SIZE
 
 ROUNDS = 5
@@ -47,7 +47,7 @@ def measure(name: str, seconds: float) -> list[Speed]:
 
     from keras_gln.models.paper import gln
 
-    engine, upscaler = local_engine(name), Upscaler(model=name)
+    engine, upscaler = open_model(name), Upscaler(model=name)
     side = engine.spec.legal(FACE_SIZE // engine.spec.scale)
     heads = np.random.default_rng(0).integers(256, size=(MOST_FACES, side, side, 3), dtype=np.uint8)
     floats = from_levels(heads[..., : engine.spec.channels])

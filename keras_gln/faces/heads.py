@@ -41,18 +41,16 @@ class Head:
         side, angle = HEAD_TO_FACE * math.sqrt(width * height), face.angle
         x = left + width / 2 - RISE * side * math.sin(math.radians(angle))
         y = top + height / 2 - RISE * side * math.cos(math.radians(angle))
-        return cls(x, y, side, angle, face=face)
+        # Rounded, so that it undoes `face_in_head` exactly.
+        return cls(round(x, 9), round(y, 9), round(side, 9), angle, face=face)
 
     @property
     def resolution(self) -> float:
         return self.side / self.grid.period
 
-    def as_face(self) -> Face:
-        if self.face:
-            return Face(self.face.box, self.face.landmarks, self.face.score, self.resolution)
-        side = self.side / HEAD_TO_FACE
-        corner = self.x - side / 2, self.y + RISE * self.side - side / 2
-        return Face(np.array([*corner, side, side]), resolution=self.resolution)
+    def as_face(self, model: str | None = None, trusted: bool | None = None) -> Face:
+        face = self.face or face_in_head(self.x, self.y, self.side)
+        return Face(face.box, face.landmarks, face.score, self.resolution, model, trusted)
 
     def overlaps(self, other: "Head") -> bool:
         """Whether the two are of one face."""
@@ -67,3 +65,9 @@ class Head:
             return slice(start, min(start + side, length))
 
         return along(self.y, shape[0]), along(self.x, shape[1])
+
+
+def face_in_head(x: float, y: float, side: float) -> Face:
+    """The face of an upright head with this centre and side."""
+    width = side / HEAD_TO_FACE
+    return Face(np.array([x - width / 2, y + RISE * side - width / 2, width, width]))

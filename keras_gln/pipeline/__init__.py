@@ -1,1 +1,1 @@
-"""Heads, photos and clips."""
+"""One picture or clip, as stages that pass plain data forward. Start reading at `pipeline.py`."""

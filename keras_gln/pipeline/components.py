@@ -1,4 +1,4 @@
-"""Step 2 of the two-step method: redraws the eyes, nose and mouth in step 1's output."""
+"""Step 2 of the two-step method: restores the eyes, nose and mouth in step 1's output."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from keras_gln.media.pixels import fade, resize
-from keras_gln.runtime.engine import Engine, Network
+from keras_gln.runtime.engine import Network
 from keras_gln.spec import COMPONENT_SHAPES
 
 LFW_FACE = 106  # pixels; the paper's patch sizes are for a face of this size
@@ -46,27 +46,23 @@ def find_components(plane: np.ndarray) -> Iterator[Component]:
                 yield Component(name, place, float(cut.mean()), 8 * float(cut.std()) + 0.05)
 
 
-class TwoStepEngine:
-    def __init__(self, step_one: Engine, autoencoders: Mapping[str, Network]) -> None:
-        self.step_one, self.spec = step_one, step_one.spec
-        self._autoencoders = autoencoders
+def restore_components(batch: np.ndarray, autoencoders: Mapping[str, Network]) -> np.ndarray:
+    """Changes a batch of step 1's output in place. Without autoencoders, there is no step 2."""
+    for picture in batch if autoencoders else ():
+        plane = picture[..., 0].copy()
+        for component in find_components(plane):
+            picture[component.place] += _change(component, plane, autoencoders[component.name])
+    return batch
 
-    def __call__(self, small: np.ndarray) -> np.ndarray:
-        pictures = self.step_one(small)
-        for picture in pictures:
-            plane = picture[..., 0].copy()
-            for component in find_components(plane):
-                picture[component.place] += self._change(component, plane)
-        return pictures
 
-    def _change(self, component: Component, plane: np.ndarray) -> np.ndarray:
-        from scipy.ndimage import gaussian_filter  # slow to import, and only this preset needs it
+def _change(component: Component, plane: np.ndarray, autoencoder: Network) -> np.ndarray:
+    from scipy.ndimage import gaussian_filter  # slow to import, and only this preset needs it
 
-        patch = component.patch(plane)
-        change = (self._autoencoders[component.name](patch[None])[0] - patch)[..., 0]
-        # The input fixes the shading. Changing only finer detail, and fading out, leaves no seam.
-        change = component.contrast * (change - gaussian_filter(change, 1.5))
-        shape = plane[component.place].shape
-        edge = min(shape) / 3
-        weight = np.outer(*(fade(length, edge, edge) for length in shape))
-        return (weight * resize(change, *shape))[..., None]
+    patch = component.patch(plane)
+    change = (autoencoder(patch[None])[0] - patch)[..., 0]
+    # The input fixes the shading. Changing only finer detail, and fading out, leaves no seam.
+    change = component.contrast * (change - gaussian_filter(change, 1.5))
+    shape = plane[component.place].shape
+    edge = min(shape) / 3
+    weight = np.outer(*(fade(length, edge, edge) for length in shape))
+    return (weight * resize(change, *shape))[..., None]

@@ -1,13 +1,13 @@
 """Cuts a picture into the overlapping windows that a model takes, and joins their results."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
-from keras_gln.media.pixels import blend, fade
+from keras_gln.media.pixels import blend, fade, is_grey, luma, resize_channels
 from keras_gln.spec import Spec
 
 
@@ -45,6 +45,44 @@ class Tile:
 def tiles(shape: Sequence[int], spec: Spec) -> list[Tile]:
     """In the order in which they must be laid."""
     return [Tile(*spans) for spans in product(*(_spans(length, spec) for length in shape[:2]))]
+
+
+class Windows:
+    """The model's inputs that cover one picture, which is mirrored out if too small or uneven."""
+
+    def __init__(self, picture: np.ndarray, spec: Spec) -> None:
+        self._scale = spec.scale
+        self._picture = picture = picture[..., :1] if is_grey(picture) else picture
+        given = luma(picture) if spec.channels == 1 else picture.repeat(3 // picture.shape[-1], -1)
+        missing = [max(0, spec.legal(length) - length) for length in picture.shape[:2]]
+        self._padding = [(pixels // 2, pixels - pixels // 2) for pixels in missing]
+        self._padded = (
+            np.pad(given, [*self._padding, (0, 0)], "symmetric") if any(missing) else given
+        )
+        self._tiles = tiles(self._padded.shape, spec) if max(given.shape[:2]) > spec.window else []
+        self.inputs = [tile.cut(self._padded) for tile in self._tiles] or [self._padded]
+
+    def joined(self, outputs: Iterator[np.ndarray]) -> np.ndarray:
+        """The enlarged picture, for which it takes one output for each input."""
+        scale = self._scale
+        if self._tiles:
+            height, width, channels = self._padded.shape
+            canvas = np.empty((scale * height, scale * width, channels), np.float32)
+            for tile in self._tiles:
+                tile.lay(canvas, next(outputs), scale)
+        else:
+            canvas = next(outputs)
+        top, left = (scale * before for before, _ in self._padding)
+        height, width = (scale * length for length in self._picture.shape[:2])
+        return self._in_own_colours(canvas[top : top + height, left : left + width])
+
+    def _in_own_colours(self, enlarged: np.ndarray) -> np.ndarray:
+        if self._picture.shape[-1] == 1:
+            return luma(enlarged)
+        if enlarged.shape[-1] == 3:
+            return enlarged
+        # Section 4.4 of the first paper: chroma, which is what luma leaves over, goes by bicubic.
+        return enlarged + resize_channels(self._picture - luma(self._picture), *enlarged.shape[:2])
 
 
 def _spans(length: int, spec: Spec) -> list[Span]:

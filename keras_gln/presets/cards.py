@@ -54,7 +54,7 @@ def preset_name(family: str, scale: int) -> str:
     return f"{family}-x{scale}"
 
 
-def sharp_twin(preset: str) -> str:
+def sharp_variant(preset: str) -> str:
     return f"{preset}-sharp"
 
 

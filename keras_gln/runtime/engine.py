@@ -1,6 +1,6 @@
 """What upscaling needs of a model, wherever it runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -19,16 +19,20 @@ class Engine(Protocol):
     @property
     def spec(self) -> Spec: ...
 
-    def __call__(self, small: np.ndarray) -> np.ndarray: ...
+    @property
+    def components(self) -> Mapping[str, Network]:
+        """A two-step model's autoencoders, by the part of a face. Any other model has none."""
+
+    def __call__(self, low_res: np.ndarray, /) -> np.ndarray: ...
 
 
 class BlendedEngine:
     """Goes from one engine's result to another's, as `share` goes from 0 to 1."""
 
     def __init__(self, first: Engine, second: Engine, share: float) -> None:
-        self.spec = first.spec
+        self.spec, self.components = first.spec, first.components
         self._engines, self._share = (first, second), share
 
-    def __call__(self, small: np.ndarray) -> np.ndarray:
-        first, second = in_parallel(lambda engine: engine(small), self._engines)
+    def __call__(self, low_res: np.ndarray) -> np.ndarray:
+        first, second = in_parallel(lambda engine: engine(low_res), self._engines)
         return first + self._share * (second - first)

@@ -8,8 +8,9 @@ from typing import Any
 import grpc
 import numpy as np
 
-from keras_gln.errors import ServerError
+from keras_gln.errors import InputError, ServerError
 from keras_gln.media.pixels import from_levels, to_8_bits
+from keras_gln.runtime.engine import Network
 from keras_gln.runtime.wire import CLASSES, UINT8
 from keras_gln.spec import FACE_SIZE, Spec
 
@@ -33,11 +34,16 @@ class Connection:
     def __init__(
         self, address: str, timeout: float, credentials: grpc.ChannelCredentials | None = None
     ) -> None:
-        self.address, self._timeout = address, timeout
+        self.address, self._timeout, self._credentials = address, timeout, credentials
         if credentials is None:
             self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
         else:
             self._channel = grpc.secure_channel(address, credentials, CHANNEL_OPTIONS)
+
+    def __reduce__(self) -> tuple[type, tuple[str, float]]:
+        if self._credentials is not None:
+            raise InputError("gRPC cannot pickle TLS credentials; make a Client in each process")
+        return Connection, (self.address, self._timeout)
 
     def call(self, method: str, **request: object) -> Any:
         message = CLASSES[f"{method}Request"](**request).SerializeToString()
@@ -67,14 +73,15 @@ class RemoteEngine:
 
     def __init__(self, connection: Connection, name: str) -> None:
         self._connection, self.name = connection, name
+        self.components: dict[str, Network] = {}
         described = connection.call(
             "GetModelMetadata", model_spec={"name": name}, metadata_field=["signature_def"]
         )
         self.version: int = described.model_spec.version.value  # when it was opened
         self.spec = self._spec_in(described.metadata.value.value.signature_def)
 
-    def __call__(self, small: np.ndarray) -> np.ndarray:
-        return from_levels(self.predict(to_8_bits(small)))
+    def __call__(self, low_res: np.ndarray) -> np.ndarray:
+        return from_levels(self.predict(to_8_bits(low_res)))
 
     def predict(self, images: np.ndarray) -> np.ndarray:
         """One call of the `raw` signature, from uint8 RGB to uint8 RGB."""

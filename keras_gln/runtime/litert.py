@@ -31,6 +31,9 @@ class LiteNetwork:
         with self._borrowed() as session:
             return session.run(given)
 
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return LiteNetwork, (self._graph,)
+
     def one_by_one(self, batch: np.ndarray) -> np.ndarray:
         """As separate calls, so that no result depends on the rest of its batch."""
         results = list(in_parallel(self, batch[:, None]))
@@ -52,8 +55,8 @@ class LiteEngine:
         self.components = {name: LiteNetwork(graph).one_by_one for name, graph in graphs.items()}
         self._network = self.components.pop(MAIN)
 
-    def __call__(self, small: np.ndarray) -> np.ndarray:
-        return self._network(small)
+    def __call__(self, low_res: np.ndarray) -> np.ndarray:
+        return self._network(low_res)
 
 
 class _Session:

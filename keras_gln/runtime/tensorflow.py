@@ -37,13 +37,17 @@ class TensorFlowEngine:
 
     def __init__(self, model: keras.Model, device: str = "cpu") -> None:
         self.spec = spec_of(model)
+        self._made_of = model, device
         self._network = _on_device(model, device)
         self.components = {
             name: _on_device(network, device) for name, network in autoencoders_of(model).items()
         }
 
-    def __call__(self, small: np.ndarray) -> np.ndarray:
-        return self._network(small)
+    def __call__(self, low_res: np.ndarray) -> np.ndarray:
+        return self._network(low_res)
+
+    def __reduce__(self) -> tuple[type, tuple[keras.Model, str]]:
+        return TensorFlowEngine, self._made_of
 
 
 def _on_device(model: keras.Model, device: str) -> Network:

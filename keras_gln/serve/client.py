@@ -8,12 +8,12 @@ import grpc
 import numpy as np
 from PIL import Image
 
+from keras_gln.api import Upscaler
 from keras_gln.errors import InputError, ServerError
 from keras_gln.media.source import Picture
-from keras_gln.pipeline.choice import DEFAULT_STRENGTH
-from keras_gln.pipeline.crops import GROUP_PIXELS
-from keras_gln.pipeline.upscaler import Upscaler
-from keras_gln.presets.cards import DEFAULT_FAMILY, FAST_FAMILY, preset_name, sharp_twin
+from keras_gln.pipeline.enhance import BATCH_PIXELS
+from keras_gln.pipeline.models import DEFAULT_STRENGTH
+from keras_gln.presets.cards import DEFAULT_FAMILY, FAST_FAMILY, preset_name, sharp_variant
 from keras_gln.runtime.grpc import Connection, RemoteEngine
 from keras_gln.spec import SCALES
 
@@ -52,16 +52,16 @@ class Client:
         """Arguments that make an `Upscaler` or a `PhotoUpscaler` use this server.
 
         Unless `model` names one, each head goes to the best preset that the server has, and sharp
-        twins are mixed in by default only if it has those too.
+        variants are mixed in by default only if it has those too.
         """
         if model is not None:
             return {"model": model, "strength": strength, "fast": fast, "open_engine": self.engine}
         families = [FAST_FAMILY] if fast else [DEFAULT_FAMILY, FAST_FAMILY]
         served = {preset_name(families[0], scale): self._best(families, scale) for scale in SCALES}
-        twins = {sharp_twin(wanted): sharp_twin(name) for wanted, name in served.items()}
+        variants = {sharp_variant(wanted): sharp_variant(name) for wanted, name in served.items()}
         if strength is None and not fast:
-            strength = DEFAULT_STRENGTH * all(map(self._has, twins.values()))
-        names = served | twins if strength else served
+            strength = DEFAULT_STRENGTH * all(map(self._has, variants.values()))
+        names = served | variants if strength else served
         engines = {preset: self.engine(name) for preset, name in names.items()}
         return {"model": None, "strength": strength, "fast": fast, "open_engine": engines.get}
 
@@ -84,7 +84,7 @@ class Client:
                 f"{model} takes uint8 of shape (pictures, {wanted}, 3), "
                 f"not {images.dtype} of shape {images.shape}"
             )
-        each_call = max(1, GROUP_PIXELS // (sides[0] * sides[1]))
+        each_call = max(1, BATCH_PIXELS // (sides[0] * sides[1]))
         if len(images) <= each_call:
             return engine.predict(images)
         batches = np.split(images, range(each_call, len(images), each_call))

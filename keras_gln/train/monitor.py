@@ -16,7 +16,7 @@ from keras_gln.evaluate.metrics import fine_detail, psnr
 from keras_gln.media.atomic import atomic_path
 from keras_gln.media.pixels import to_8_bits
 from keras_gln.models.specs import spec_of
-from keras_gln.pipeline.components import TwoStepEngine
+from keras_gln.pipeline.components import restore_components
 from keras_gln.runtime.engine import Network
 from keras_gln.runtime.tensorflow import TensorFlowEngine
 from keras_gln.train.budget import Scores
@@ -85,7 +85,7 @@ class Monitor:
         if not stage.runs_step_two:
             return self._predict
         snapshot = TensorFlowEngine(self._model)
-        return TwoStepEngine(snapshot, snapshot.components)
+        return lambda batch: restore_components(snapshot(batch), snapshot.components)
 
     def _psnr(self, results: np.ndarray) -> float:
         return float(np.mean(list(map(psnr, to_8_bits(self._high_res), results))))

@@ -118,7 +118,7 @@ def test_a_model_that_gives_nan_writes_nothing(gln, small, name):
         ([""], "a path is empty"),
         (["a.png", "--model", "best"], "paper-x4"),
         (["a.png", "--model", "paper-x8", "--scale", 4], "x8 model"),
-        (["a.png", "--model", "paper-x4", "--strength", 1], "sharp twin"),
+        (["a.png", "--model", "paper-x4", "--strength", 1], "sharp variant"),
         (["a.png", "--model", "damaged.keras"], "damaged.keras: "),
         (["a.png", "b.png", "-o", "one.png"], "name a folder"),
         (["a.png", "b.png", "-o", "-"], "name a folder"),

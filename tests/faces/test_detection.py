@@ -147,7 +147,7 @@ def test_threads_all_get_the_same_faces(scene):
 
 
 def test_a_large_picture_needs_less_memory_than_it_fills(portrait, monkeypatch):
-    monkeypatch.setattr("keras_gln.threads.worker_count", lambda: 2)
+    monkeypatch.setattr("keras_gln.threads.thread_count", lambda: 2)
     picture = np.zeros((2500, 3000, 3), np.uint8)
     picture[-250:, -250:] = portrait
     tracemalloc.start()

@@ -23,7 +23,7 @@ PHONE = 16_320, 12_240  # 199.8 megapixels
 def under_limit(name, limit, *arguments):
     """Runs the command in a process of its own, and returns its status and its errors."""
     program = (
-        "import resource, sys, av, keras_gln.pipeline.photo; from keras_gln.cli import main;"
+        "import resource, sys, av, keras_gln.api; from keras_gln.cli import main;"
         f"resource.setrlimit(resource.{name}, ({limit}, {limit})); sys.exit(main(sys.argv[1:]))"
     )
     # Without -B, a cap on file size would leave bytecode files cut short.
@@ -62,7 +62,7 @@ def test_a_large_photo_is_refused_with_our_own_limit(convert, name, size, scale,
 def test_pillows_limit_is_neither_applied_nor_changed(gln, picture, monkeypatch, suffix):
     picture.save(f"a.{suffix}")
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    assert PhotoUpscaler(2).read(f"a.{suffix}").colour.shape == (64, 80, 3)
+    assert PhotoUpscaler(2)(f"a.{suffix}").size == (160, 128)
     assert Image.MAX_IMAGE_PIXELS == 100
 
 

@@ -131,7 +131,7 @@ def test_each_scale_shows_the_same_face(small, scale):
 )
 def test_a_head_goes_to_the_preset_that_suits_it(truth, side, options, model):
     upscaler = Upscaler(**options)
-    (result,) = upscaler.results([upscaler.read(truth.resize((side, side)))])
+    (result,) = upscaler.results([truth.resize((side, side))])
     assert [face.model for face in result.faces] == [model]
 
 

@@ -11,11 +11,12 @@ from toys import interpolator
 
 import keras_gln
 from keras_gln import InputError, PhotoUpscaler, upscale
+from keras_gln.faces.heads import Head
 
 
 def result_of(picture, **options):
     upscaler = PhotoUpscaler(**options)
-    return next(upscaler.results([upscaler.read(picture)]))
+    return next(upscaler.results([picture]))
 
 
 def square(x, y, side):
@@ -24,7 +25,7 @@ def square(x, y, side):
 
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 def test_each_face_is_found_once_where_it_is(scene, photo, mode):
-    heads = sorted(result_of(photo.convert(mode)).heads, key=lambda head: head.x)
+    heads = sorted(map(Head.around, result_of(photo.convert(mode)).faces), key=lambda head: head.x)
     assert len(heads) == 3
     for head, (x, y, side) in zip(heads, scene[1], strict=True):
         assert np.hypot(4 * head.x - x, 4 * head.y - y) < 0.2 * side
@@ -102,7 +103,7 @@ def nearest_upscaler():
 def test_a_large_face_gets_the_face_network_too(portrait):
     result = result_of(portrait, fast=True)
     assert [face.model for face in result.faces] == ["face-x4"]
-    assert largest_difference(result.values, result_of(portrait, fast=True, strength=1).values) > 9
+    assert largest_difference(result.image, result_of(portrait, fast=True, strength=1).image) > 9
 
 
 def test_scale_1_changes_the_faces_and_nothing_else(scene, photo):
@@ -130,7 +131,7 @@ def test_a_found_face_can_be_taken_off_the_list(photo):
 def test_a_box_takes_the_place_of_the_face_that_is_found_there(photo):
     result = result_of(photo, boxes=[(65, 24, 20, 24)])
     assert len(result.faces) == 3
-    assert result.faces[0].face.box.tolist() == [65, 24, 20, 24]
+    assert result.faces[0].box.tolist() == [65, 24, 20, 24]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,9 @@ from PIL.Image import Resampling
 from references import psnr
 from skimage import data
 
-from keras_gln import PhotoUpscaler, Upscaler, find_faces, upscale
+from keras_gln import Upscaler, find_faces, upscale
+from keras_gln.pipeline.clips import restore_frames
+from keras_gln.pipeline.pipeline import Pipeline
 
 KERNELS = [Resampling.NEAREST, Resampling.BILINEAR, Resampling.BICUBIC]
 
@@ -38,8 +40,8 @@ def restored(picture, **options):
 
 def resolution_of(head):
     upscaler = Upscaler(1, fast=True)
-    (result,) = upscaler.results([upscaler.read(head)])
-    return result.faces[0].face.resolution
+    (result,) = upscaler.results([head])
+    return result.faces[0].resolution
 
 
 @given(side=st.integers(16, 56), kernel=st.sampled_from(KERNELS), cut=st.integers(0, 9))
@@ -113,13 +115,13 @@ def test_a_turned_face_comes_out_as_well_as_an_upright_one(portrait, turns):
 )
 def test_a_face_is_doubtful_by_its_size_and_its_compression(sharp, side, quality, doubtful):
     upscaler = Upscaler(fast=True)
-    (result,) = upscaler.results([upscaler.read(compressed(sharp.resize((side, side)), quality))])
-    assert result.faces[0].is_doubtful == doubtful
+    (result,) = upscaler.results([compressed(sharp.resize((side, side)), quality)])
+    assert result.faces[0].trusted is not doubtful
 
 
 def clip_of(frames, **options):
-    upscaler = PhotoUpscaler(**options)
-    return list(upscaler.clip(map(upscaler.read, frames)))
+    pipeline = Pipeline(**options)
+    return list(restore_frames(pipeline, map(pipeline.read, frames)))
 
 
 @pytest.mark.parametrize("noise", [1, 3, 8])
@@ -145,6 +147,6 @@ def test_steadying_leaves_no_trail_behind_what_moves(portrait):
 def test_a_faces_resolution_holds_along_its_track_until_it_really_changes(sharp):
     coarse, finer = (once_enlarged(sharp, side, Resampling.NEAREST) for side in (25, 50))
     frames = [coarse, coarse, finer, coarse, *[finer] * 9]
-    periods = [result.heads[0].grid.period for result in clip_of(frames, scale=1, strength=0)]
+    periods = [result.scene.heads[0].grid.period for result in clip_of(frames, scale=1, strength=0)]
     assert len(set(periods[:10])) == 1
     assert (periods[0], periods[-1]) == pytest.approx((176 / 25, 176 / 50), rel=0.03)

@@ -10,7 +10,7 @@ from PIL import Image
 from skimage import data
 
 import keras_gln
-from keras_gln.pipeline.crops import enlarge_together
+from keras_gln.pipeline.enhance import enlarge_together
 from keras_gln.runtime.tensorflow import TensorFlowEngine
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server

@@ -14,7 +14,7 @@ CANDIDATE = np.dtype(
         ("landmarks", np.complex64, 5),
     ]
 )
-DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12)  # of top edges, among which the spotter votes
+DIRECTIONS = np.exp(2j * np.pi * np.arange(12) / 12)  # of top edges, among which a network votes
 LEAST_VOTE = -2.5  # the logarithm of a direction's chance against the favourite's
 
 
@@ -37,8 +37,8 @@ def judged(centres: np.ndarray, tops: np.ndarray, outputs: np.ndarray) -> np.nda
     return found
 
 
-def spotted(centres: np.ndarray, sides: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """What the spotter made of some upright squares: one candidate for each likely direction."""
+def voted(centres: np.ndarray, sides: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """From the rotation proposal network's outputs: one candidate for each likely direction."""
     votes = outputs[:, 3:-1] - outputs[:, 3:-1].max(axis=1, keepdims=True)
     is_peak = (votes >= np.roll(votes, 1, axis=1)) & (votes >= np.roll(votes, -1, axis=1))
     squares, directions = np.nonzero(is_peak & (votes > LEAST_VOTE))

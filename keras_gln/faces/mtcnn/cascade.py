@@ -1,7 +1,7 @@
 """The detector's networks, on LiteRT. They take RGB levels, as floats.
 
-P-net, R-net and O-net are MTCNN's (Zhang et al., 2016), and know only upright faces. The spotter is
-this project's: it does P-net's job for faces at any angle, and says which way up each one is.
+P-net, R-net and O-net are MTCNN's (Zhang et al., 2016), and know only upright faces. The rotation
+proposal network is this project's: it does P-net's job at any angle, and says which way is up.
 """
 
 from functools import cache
@@ -11,8 +11,8 @@ import numpy as np
 
 from keras_gln.runtime.litert import LiteNetwork
 
-SIDES = {"pnet": 12, "spotter": 16, "rnet": 24, "onet": 48}  # of the square that each one judges
-STRIDES = {"pnet": 2, "spotter": 4}  # between those squares, for the two that scan
+SIDES = {"pnet": 12, "rotation": 16, "rnet": 24, "onet": 48}  # of the square that each one judges
+STRIDES = {"pnet": 2, "rotation": 4}  # between those squares, for the two that scan
 
 
 def graph_path(name: str) -> Path:

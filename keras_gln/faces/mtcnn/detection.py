@@ -12,8 +12,8 @@ from keras_gln.faces.mtcnn.pyramid import Pyramid
 from keras_gln.threads import in_parallel
 
 SMALLEST_FACE = 11.0
-PROPOSED = {"pnet": 0.2, "spotter": -1.5}
-SUSPECTED, LONG_SHOTS = 1.5, 20  # below these odds, only the spotter's best few are worth a look
+PROPOSED = {"pnet": 0.2, "rotation": -1.5}
+SUSPECTED, LONG_SHOTS = 1.5, 20  # below these odds, only the best few turned ones get a look
 # A tiny face is blurry to the networks, and scores low. So thresholds rise between these sides.
 THRESHOLD_SIDES = (14, 30)
 UPRIGHT = {"rnet": (-2.2, 0.4), "onet": (-1.2, 0.4), "confirmed": (1.0, 2.0)}
@@ -44,7 +44,7 @@ def find_faces(
     proposed = propose(pyramid, smallest, PROPOSED if turned else {"pnet": PROPOSED["pnet"]})
     found = _upright(pyramid, proposed["pnet"])
     if turned:
-        suspects = candidates.unexplained(proposed["spotter"], found)
+        suspects = candidates.unexplained(proposed["rotation"], found)
         found = distinct(joined([found, _turned(pyramid, suspects)]), 0.5)
     crops = pyramid.squares(found["centre"], found["across"] * found["width"], 8)
     return list(map(_face, found[crops.std(axis=(1, 2)).max(axis=1) >= LEAST_CONTRAST]))

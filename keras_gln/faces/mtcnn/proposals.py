@@ -18,8 +18,8 @@ from keras_gln.threads import in_parallel
 
 SHEET = 192  # its feature maps stay in the CPU's cache
 # Pieces lie on this grid, and reach one step past the frame, which may cut a face.
-GRID = STRIDES["spotter"]
-OVERLAP = SIDES["spotter"] - GRID
+GRID = STRIDES["rotation"]
+OVERLAP = SIDES["rotation"] - GRID
 OPEN_SPACES = 256  # older ones are given up, or laying out would take quadratic time
 NARROWEST_LEVEL = 8  # pixels; in this one, a face overflows the frame
 
@@ -99,7 +99,7 @@ def _scanned(name: str, threshold: float, sheet: np.ndarray, layout: Layout) -> 
         centres.append(piece.step * (first + stride * (columns + 1j * rows)))
         sides.append(np.full(len(rows), piece.step * side))
         peaks.append(own[rows, columns])
-    read = candidates.spotted if name == "spotter" else candidates.judged
+    read = candidates.voted if name == "rotation" else candidates.judged
     return read(*map(np.concatenate, (centres, sides, peaks)))
 
 

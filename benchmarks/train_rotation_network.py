@@ -1,6 +1,6 @@
-"""Trains the detector's spotter, which proposes faces at any angle, and writes its LiteRT graph.
+"""Trains the network that proposes faces at any angle, and writes its LiteRT graph.
 
-python benchmarks/train_spotter.py ffhq/train fairface/train lfw-a/train
+python benchmarks/train_rotation_network.py ffhq/train fairface/train lfw-a/train
 
 It learns from turned crops of pictures of faces, model-labelled by the upright detector.
 """
@@ -21,7 +21,7 @@ from keras_gln.faces.mtcnn.pyramid import Pyramid
 from keras_gln.media.pixels import luma, resize_channels
 from keras_gln.runtime.conversion import convert
 
-SIDE = SIDES["spotter"]
+SIDE = SIDES["rotation"]
 OUTPUTS = 3 + len(DIRECTIONS) + 1  # a shift, a growth, votes for directions, and the log-odds
 PICTURES_A_FOLDER, CLOUDS = 1300, 500
 # How far off a square may be, in sides and in octaves. One of those scanned is always a hit.
@@ -103,7 +103,7 @@ def loss(wanted: KerasTensor, given: KerasTensor) -> KerasTensor:
 
 
 def trained(given: np.ndarray, wanted: np.ndarray) -> keras.Model:
-    spotter = keras.Sequential(
+    network = keras.Sequential(
         [
             keras.Input((None, None, 6)),
             layers.Conv2D(16, (4, 2), (2, 1), activation="relu"),
@@ -114,7 +114,7 @@ def trained(given: np.ndarray, wanted: np.ndarray) -> keras.Model:
         ]
     )
     levels = keras.Input(given.shape[1:], dtype="uint8")
-    model = keras.Model(levels, layers.Flatten()(spotter(layers.Rescaling(GAIN, OFFSET)(levels))))
+    model = keras.Model(levels, layers.Flatten()(network(layers.Rescaling(GAIN, OFFSET)(levels))))
 
     def fit(chosen: np.ndarray, epochs: int) -> None:
         rate = keras.optimizers.schedules.CosineDecay(4e-3, epochs * chosen.sum() // BATCH_SIZE)
@@ -127,9 +127,9 @@ def trained(given: np.ndarray, wanted: np.ndarray) -> keras.Model:
     is_hard = odds > np.quantile(odds[~is_face], 0.75)
     fit(is_face | is_hard | (rng.random(len(given)) < 0.08), EPOCHS)
 
-    kernel, biases = spotter.layers[0].get_weights()
-    spotter.layers[0].set_weights([kernel * GAIN, biases + OFFSET * kernel.sum(axis=(0, 1, 2))])
-    return spotter
+    kernel, biases = network.layers[0].get_weights()
+    network.layers[0].set_weights([kernel * GAIN, biases + OFFSET * kernel.sum(axis=(0, 1, 2))])
+    return network
 
 
 if __name__ == "__main__":
@@ -140,4 +140,4 @@ if __name__ == "__main__":
         for number in rng.permutation(len(paths))[:PICTURES_A_FOLDER]:
             examples += around_faces(paths[number])
     given, wanted = map(np.concatenate, zip(*examples, strict=True))
-    graph_path("spotter").write_bytes(convert(trained(given, wanted), "int8"))
+    graph_path("rotation").write_bytes(convert(trained(given, wanted), "int8"))

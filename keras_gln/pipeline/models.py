@@ -1,0 +1,122 @@
+"""Which model restores what, given what the user asked for."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from keras_gln.errors import InputError
+from keras_gln.pipeline.scene import Scene
+from keras_gln.presets.cards import (
+    DEFAULT_FAMILY,
+    FAST_FAMILY,
+    GENERAL_PRESET,
+    cards,
+    preset_name,
+    sharp_variant,
+)
+from keras_gln.runtime.engine import BlendedEngine, Engine
+from keras_gln.runtime.local import Model, check_device, name_of, open_model
+from keras_gln.spec import DEFAULT_SCALE, OUTPUT_SCALES, SCALES, check_scale
+
+DEFAULT_STRENGTH = 0.5
+
+# In pixels of a head. The x8 networks cost four times as much, and on validation faces pay only
+# for small heads, or for modest ones that are enlarged by more than x4 can.
+SMALL_HEAD, MODEST_HEAD = 30, 64
+# Past this, a window shows little but skin and hair, and `large` would take minutes for a portrait.
+HUGE_HEAD = 320
+
+OpenEngine = Callable[..., Engine]  # from a model to its engine
+
+
+@dataclass(frozen=True)
+class NamedEngine:
+    name: str
+    engine: Engine
+
+
+class Models:
+    """Opens a preset only once a picture needs it, unless the user named it."""
+
+    def __init__(
+        self,
+        model: "Model | None",
+        fast: bool,
+        strength: float | None,
+        device: str,
+        open_engine: OpenEngine | None,
+    ) -> None:
+        if fast and model is not None:
+            raise InputError("fast picks the model, so it cannot go with another")
+        if strength is None:
+            strength = 0 if fast or model is not None else DEFAULT_STRENGTH
+        if not 0 <= strength <= 1:
+            raise InputError(f"strength must be from 0 to 1, not {strength!r}")
+        if strength and model is not None and sharp_variant(name_of(model)) not in cards():
+            raise InputError(f"strength mixes in a sharp variant, and {name_of(model)} has none")
+        check_device(device)
+        self._family = FAST_FAMILY if fast else DEFAULT_FAMILY
+        self._strength, self._device = strength, device
+        self._is_local = open_engine is None  # a server may have only one family
+        self._open_engine = open_engine or partial(open_model, device=device)
+        self._presets: dict[str, NamedEngine] = {}
+        self._named_preset = model if isinstance(model, str) and model in cards() else None
+        self._own = None if model is None or self._named_preset else self._open(model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Presets are opened again where they are needed. A user's own model travels along."""
+        return vars(self) | {"_presets": {}}
+
+    @property
+    def named(self) -> NamedEngine | None:
+        """The one model for every head, if the user named one."""
+        return self._preset(self._named_preset) if self._named_preset else self._own
+
+    def output_scale(self, asked: int | None) -> int:
+        if asked not in (None, *OUTPUT_SCALES):
+            raise InputError(f"scale must be 1, 2, 4 or 8, not {asked!r}")
+        named = self.named
+        if named and asked in SCALES:
+            check_scale(named.engine.spec.scale, asked, named.name)
+        return int(asked or (named.engine.spec.scale if named else DEFAULT_SCALE))
+
+    def for_head(self, resolution: float, scale: float) -> NamedEngine:
+        """For a head of this many pixels, that is to come out `scale` times as large."""
+        wants_x8 = resolution <= SMALL_HEAD or (scale > 4.5 and resolution <= MODEST_HEAD)
+        family = FAST_FAMILY if self._is_local and resolution > HUGE_HEAD else self._family
+        return self.named or self._preset(preset_name(family, 8 if wants_x8 else 4))
+
+    def for_whole(self, scene: Scene) -> NamedEngine | None:
+        """A named model that is not for heads alone does all of a photo, faces included."""
+        named = self.named
+        does_photos = named and not named.engine.spec.heads_only
+        return named if does_photos and not scene.is_one_head else None
+
+    def for_background(self, scene: Scene, scale: int) -> Engine | None:
+        """None if it stays as it is. The general preset always runs in this process."""
+        if whole := self.for_whole(scene):
+            return whole.engine
+        return None if scale == 1 else open_model(GENERAL_PRESET, self._device)
+
+    def for_clips(self) -> "Models":
+        """The fast presets flicker no more than the large ones, and a clip has many frames."""
+        models = copy(self)
+        if self._is_local:
+            models._family = FAST_FAMILY
+        return models
+
+    def _preset(self, name: str) -> NamedEngine:
+        if name not in self._presets:
+            self._presets[name] = self._open(name)
+        return self._presets[name]
+
+    def _open(self, model: Model) -> NamedEngine:
+        sharp = sharp_variant(name_of(model))
+        engine = self._open_engine(sharp if self._strength == 1 else model)
+        # A server may stand in with another model, and then says which.
+        name = getattr(engine, "name", sharp if self._strength == 1 else name_of(model))
+        if 0 < self._strength < 1:
+            engine = BlendedEngine(engine, self._open_engine(sharp), self._strength)
+        return NamedEngine(name.removesuffix(sharp_variant("")) if self._strength else name, engine)

@@ -1,0 +1,121 @@
+"""The path of a picture. The library, the command, the demo and the server all take it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from itertools import chain
+
+import numpy as np
+
+from keras_gln.errors import InputError
+from keras_gln.faces.detector import Detector, whole_frame
+from keras_gln.faces.face import Face
+from keras_gln.media.opening import MAX_PICTURE_PIXELS
+from keras_gln.media.source import Picture, Source
+from keras_gln.pipeline.background import Background, enlarge_background
+from keras_gln.pipeline.composite import Canvas, composite
+from keras_gln.pipeline.crop import Crop, crop_heads
+from keras_gln.pipeline.enhance import enhance
+from keras_gln.pipeline.locate import locate
+from keras_gln.pipeline.measure import measure
+from keras_gln.pipeline.models import Models, OpenEngine
+from keras_gln.pipeline.scene import Progress, Restoration, Scene, no_progress, part_of
+from keras_gln.pipeline.trust import describe_faces
+from keras_gln.runtime.local import Model
+from keras_gln.spec import MAX_RESULT_PIXELS
+from keras_gln.startup import occupy_standard_descriptors
+from keras_gln.threads import check_threads, thread_limit
+
+MAX_HEAD = 2048
+
+
+class Pipeline:
+    """Threads may share one, and it pickles. `keras_gln.upscale` describes the arguments.
+
+    Args:
+        detector: None is MTCNN, except that a tiny picture is taken as one cropped head.
+        open_engine: Finds the engine for a face model, in this process unless told otherwise.
+    """
+
+    def __init__(
+        self,
+        scale: int | None = None,
+        model: "Model | None" = None,
+        *,
+        strength: float | None = None,
+        fast: bool = False,
+        device: str = "cpu",
+        keep_metadata: bool = False,
+        detector: Detector | None = None,
+        threads: int | None = None,
+        open_engine: OpenEngine | None = None,
+    ) -> None:
+        occupy_standard_descriptors()
+        if detector is not None and not callable(detector):
+            raise InputError(f"a detector is a function from pixels to faces, not {detector!r}")
+        self.detector, self.keep_metadata = detector, keep_metadata
+        self.threads = None if threads is None else check_threads(threads)
+        self.models = Models(model, fast, strength, device, open_engine)
+        self.scale = self.models.output_scale(scale)
+
+    def restore(
+        self,
+        sources: Sequence[Source],
+        boxes: Sequence[Face] = (),
+        on_progress: Progress = no_progress,
+    ) -> list[Restoration]:
+        """Small pictures are best given several at a time, so that their heads share a batch."""
+        return self.render([self.analyse(source, boxes) for source in sources], on_progress)
+
+    def analyse(self, source: Source, boxes: Sequence[Face] = ()) -> Scene:
+        """Where the heads are, and how much detail they really have."""
+        with thread_limit(self.threads):
+            return measure(locate(source, self.detector, boxes))
+
+    def render(
+        self,
+        scenes: Sequence[Scene],
+        on_progress: Progress = no_progress,
+        background: Background = enlarge_background,
+    ) -> list[Restoration]:
+        """Crop each head, enhance it with a face network, and composite it on the background."""
+        with thread_limit(self.threads):
+            crops = [crop_heads(scene, self.scale, self.models) for scene in scenes]
+            with closing(enhance(chain(*crops))) as enhanced:
+                return [
+                    self._compose(scene, own, enhanced, background, on_progress)
+                    for scene, own in zip(scenes, crops, strict=True)
+                ]
+
+    def _compose(
+        self,
+        scene: Scene,
+        crops: Sequence[Crop],
+        enhanced: Iterator[np.ndarray],
+        background: Background,
+        on_progress: Progress,
+    ) -> Restoration:
+        canvas = Canvas(scene.source, self.scale)
+        if not any(crop.hides_background for crop in crops):
+            engine = self.models.for_background(scene, self.scale)
+            background(canvas, scene.source, engine, part_of(on_progress, 0, 0.5 if crops else 1))
+        for done, crop in enumerate(crops, start=1):
+            composite(canvas, crop, next(enhanced))
+            on_progress(0.5 + 0.5 * done / len(crops))
+        return Restoration(
+            scene, self.scale, canvas.values, describe_faces(scene, crops, self.models)
+        )
+
+    def read(self, picture: Picture) -> Source:
+        return Source.of(picture, self.check_size, self.keep_metadata)
+
+    def check_size(self, width: int, height: int) -> None:
+        if self.detector is whole_frame and max(width, height) > MAX_HEAD:
+            raise InputError(
+                f"{width}x{height} is too large for one head; the limit is {MAX_HEAD} pixels a side"
+            )
+        limit = min(MAX_PICTURE_PIXELS, MAX_RESULT_PIXELS / self.scale**2)
+        if width * height > limit:
+            raise InputError(
+                f"{width}x{height} is too large; at x{self.scale} "
+                f"the limit is {limit / 1e6:g} megapixels"
+            )

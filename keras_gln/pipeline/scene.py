@@ -1,0 +1,66 @@
+"""What the pipeline knows of a picture, and what it makes of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from keras_gln.faces.face import Face
+from keras_gln.faces.heads import Head
+from keras_gln.media.source import Source
+from keras_gln.media.writing import described_picture
+
+Progress = Callable[[float], object]  # takes the share of some work that is done
+
+
+def no_progress(share: float) -> None:
+    """Nobody is watching."""
+
+
+def part_of(on_progress: Progress, start: float, end: float) -> Progress:
+    """The progress of one step, which takes the whole from `start` to `end`."""
+    return lambda share: on_progress(start + (end - start) * share)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A picture, and the heads in it."""
+
+    source: Source
+    heads: Sequence[Head]
+
+    @property
+    def is_one_head(self) -> bool:
+        """Whether the picture is a cropped head, which is to say that its one head frames it."""
+        height, width = self.source.colour.shape[:2]
+        frame = width / 2, height / 2, max(height, width)
+        return (
+            len(self.heads) == 1 and (self.heads[0].x, self.heads[0].y, self.heads[0].side) == frame
+        )
+
+
+@dataclass(frozen=True)
+class Restoration:
+    """
+    Attributes:
+        values: (height, width, channels) in the source's own type, with any alpha last.
+        faces: What became of each of the scene's heads.
+    """
+
+    scene: Scene
+    scale: int
+    values: np.ndarray
+    faces: list[Face]
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The profile and metadata to save it with."""
+        return self.scene.source.info
+
+    def image(self) -> Image.Image | np.ndarray:
+        """In the form that its source came in."""
+        if axes := self.scene.source.array_axes:
+            return self.values.reshape(self.values.shape[:axes])
+        return described_picture(self.values, self.info)
