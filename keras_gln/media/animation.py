@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from keras_gln.errors import InputError
-from keras_gln.media import heif
 from keras_gln.media.metadata import colour_info, portable
 from keras_gln.media.opening import decoding
 from keras_gln.media.pictures import split_alpha, to_picture
@@ -17,9 +16,10 @@ from keras_gln.media.writing import FORMATS, QUALITY, check_fits, for_pillow
 
 Frame = tuple[np.ndarray, Mapping[str, Any]]  # levels, and their `info`
 
-# The further pictures in a phone's JPEG or HEIC file are previews and depth maps.
+# The further pictures in a JPEG or HEIC file are previews, depth maps or other takes.
 ANIMATED_FORMATS = {"AVIF", "GIF", "PNG", "TIFF", "WEBP"}
 PAGE_MILLISECONDS = 1000
+FOR_EVER = 0  # a loop count; Pillow neither reads nor writes any other in AVIF
 
 
 def frame_numbers(picture: Any) -> range | list[int]:
@@ -43,7 +43,7 @@ class Animation:
     def __init__(self, picture: Any) -> None:
         self._picture, self._numbers = picture, frame_numbers(picture)
         self._durations: list[float] = []
-        self._loop = heif.plays(picture) if picture.format == "AVIF" else picture.info.get("loop")
+        self._loop = FOR_EVER if picture.format == "AVIF" else picture.info.get("loop")
         if self._loop == 1 and picture.format != "GIF":
             self._loop = None  # a GIF plays once by having no count, and others by a count of 1
         self._plays = 1 if self._loop is None else self._loop
@@ -99,8 +99,6 @@ class Animation:
         if name != "GIF" or self._loop is not None:
             options["loop"] = self._plays
         pictures[0].save(file, name, save_all=True, append_images=pictures[1:], **options)
-        if name == "AVIF" and self._plays != heif.FOR_EVER:
-            heif.limit_plays(file, self._plays)
 
     def _at(self, number: int) -> Image.Image:
         with decoding():

@@ -18,8 +18,8 @@ T = TypeVar("T")
 
 PICTURE_SUFFIXES = {
     *(".apng", ".avif", ".bmp", ".dib", ".gif", ".heic", ".heif", ".hif", ".j2k", ".jfif", ".jp2"),
-    *(".jpe", ".jpeg", ".jpf", ".jpg", ".jpx", ".mpo", ".pbm", ".pcx", ".pgm", ".png", ".pnm"),
-    *(".ppm", ".qoi", ".tga", ".tif", ".tiff", ".webp"),
+    *(".jpe", ".jpeg", ".jpf", ".jpg", ".jpx", ".jxl", ".mpo", ".pbm", ".pcx", ".pgm", ".png"),
+    *(".pnm", ".ppm", ".qoi", ".tga", ".tif", ".tiff", ".webp"),
 }
 
 

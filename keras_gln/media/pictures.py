@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.ExifTags import Base as Tag
 
 from keras_gln.errors import InputError
-from keras_gln.media import heif, jpeg, tiff
+from keras_gln.media import decoders, tiff
 from keras_gln.media.opening import decoding
 
 TURNS = {
@@ -26,11 +26,13 @@ TURNS = {
 def to_levels(picture: Image.Image) -> np.ndarray:
     """An upright (height, width, channels) array of uint8, or of uint16 for deep pictures."""
     with decoding():
-        deep = _deep_samples(picture)
-        picture = picture if deep else _decoded(picture)
-    if deep:
-        samples, peak = deep
-        levels = samples if peak == 0xFFFF else _rescaling(peak, np.uint16)[samples]
+        if not (full := _full_samples(picture)):
+            picture = picture.in_pillow() if isinstance(picture, tiff.TiffPages) else picture
+            picture.load()
+    if full:
+        levels, peak = full
+        if peak != np.iinfo(levels.dtype).max:
+            levels = _rescaling(peak, levels.dtype)[levels]
         planes, exif = np.moveaxis(np.atleast_3d(levels), -1, 0), picture.getexif()
         return np.dstack([np.asarray(_upright(Image.fromarray(plane), exif)) for plane in planes])
     picture = _upright(picture, picture.getexif())
@@ -58,7 +60,7 @@ def shallow(levels: np.ndarray) -> np.ndarray:
     """The nearest 8-bit levels."""
     if levels.dtype == np.uint8:
         return levels
-    return _rescaling(0xFFFF, np.uint8)[levels]
+    return _rescaling(0xFFFF, np.dtype(np.uint8))[levels]
 
 
 def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,40 +91,16 @@ def in_srgb(picture: Image.Image, profile: bytes) -> Image.Image:
 
 
 @cache
-def _rescaling(peak: int, dtype: type[np.unsignedinteger]) -> np.ndarray:
+def _rescaling(peak: int, dtype: np.dtype) -> np.ndarray:
     """A table from levels up to `peak`, to the nearest that fill this type."""
     return np.rint(np.linspace(0, np.iinfo(dtype).max, peak + 1)).astype(dtype)
 
 
-def _deep_samples(picture: Any) -> tuple[np.ndarray, int] | None:
-    """The levels and their peak, if Pillow would drop their low bits or misread them.
-
-    Once it has decoded a picture, those bits are gone, unless the picture is grey.
-    """
-    if picture.format == "TIFF":
-        is_whole = picture.tile or picture.mode.startswith("I;16")
-        return tiff.deep_samples(picture) if is_whole and tiff.is_deep(picture) else None
-    if not getattr(picture, "fp", None):
-        return None
-    if picture.format in ("HEIF", "AVIF"):
-        is_still = picture.format == "HEIF" or (picture.tile and not picture.is_animated)
-        return heif.deep_samples(picture) if is_still and heif.depth(picture) > 8 else None
-    if picture.format == "PNG" and not picture.is_animated and ";16" in str(picture.tile):
-        import imagecodecs
-
-        picture.fp.seek(0)
-        return imagecodecs.png_decode(picture.fp.read()), 0xFFFF
-    return None
-
-
-def _decoded(picture: Any) -> Image.Image:
-    try:
-        picture.load()
-    except OSError:
-        if picture.format == "JPEG" and (whole := jpeg.without_end_marker(picture.fp)):
-            return whole
-        raise
-    return picture
+def _full_samples(picture: Image.Image) -> decoders.Samples | None:
+    """The levels and their peak, if Pillow cannot decode them or would lose some of their bits."""
+    if isinstance(picture, decoders.JpegXl):
+        return picture.samples()
+    return (tiff if picture.format == "TIFF" else decoders).full_samples(picture)
 
 
 def _upright(picture: Image.Image, exif: Image.Exif) -> Image.Image:

@@ -15,8 +15,15 @@ from isal import isal_zlib
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_CHUNKS = (b"cICP", b"mDCV", b"cLLI", b"sRGB", b"gAMA", b"cHRM")
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
+DEPTH_OFFSET = 24
+INCH_IN_METRES = 0.0254
 UP_FILTER = 2
 BAND_BYTES = 2**20
+
+
+def depth(file: IO[bytes]) -> int:
+    file.seek(DEPTH_OFFSET)
+    return file.read(1)[0]
 
 
 def colour_chunks(file: IO[bytes]) -> dict[bytes, bytes]:
@@ -71,6 +78,9 @@ def _write_header(file: IO[bytes], levels: np.ndarray, info: Mapping[str, Any]) 
         _write_chunk(file, name, body)
     if "icc_profile" in info:
         _write_chunk(file, b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(info["icc_profile"]))
+    if "dpi" in info:
+        per_metre = (round(dots / INCH_IN_METRES) for dots in info["dpi"])
+        _write_chunk(file, b"pHYs", struct.pack(">IIB", *per_metre, 1))
     if "exif" in info:
         _write_chunk(file, b"eXIf", info["exif"].removeprefix(b"Exif\0\0"))
 

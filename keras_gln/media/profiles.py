@@ -1,6 +1,5 @@
 """Colour that a file states by tags, as an ICC profile for formats that have no such tags."""
 
-import struct
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
@@ -23,7 +22,6 @@ GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}
 PQ, HLG = 16, 18
 HDR_WHITE = 203  # cd/m², from ITU-R BT.2408
 KNEE = 0.6  # the share of white above which HDR is squeezed into what a profile can show
-ICC_HEADER_BYTES = 128
 
 
 def is_like_srgb(primaries: int, transfer: int) -> bool:
@@ -49,8 +47,7 @@ def _of_code_points(cicp: bytes, is_grey: bool) -> bytes | None:
     primaries, transfer = cicp[:2]
     if is_like_srgb(primaries, transfer):
         return None
-    profile = _profile(PRIMARIES.get(primaries, SRGB_PRIMARIES), _curve(transfer), is_grey)
-    return profile if is_grey else _with_code_points(profile, cicp)
+    return _profile(PRIMARIES.get(primaries, SRGB_PRIMARIES), _curve(transfer), is_grey)
 
 
 def _curve(transfer: int) -> Curve:
@@ -86,22 +83,6 @@ def _profile(primaries: tuple[float, ...], curve: Curve, is_grey: bool) -> bytes
     return imagecodecs.cms_profile(
         "gray" if is_grey else "rgb",
         whitepoint=primaries[:2],
-        primaries=primaries[2:],
+        primaries=None if is_grey else primaries[2:],
         transferfunction=np.rint(0xFFFF * curve(np.linspace(0, 1, 1024))).astype(np.uint16),
-    )
-
-
-def _with_code_points(profile: bytes, cicp: bytes) -> bytes:
-    """Add the tag from which viewers that know HDR show it in full, in place of the curve."""
-    (count,) = struct.unpack_from(">I", profile, ICC_HEADER_BYTES)
-    table, rest = np.split(np.frombuffer(profile, ">u4", offset=ICC_HEADER_BYTES + 4), [3 * count])
-    moved = (table.reshape(count, 3) + np.array([0, 12, 0])).astype(">u4")  # name, offset, size
-    return b"".join(
-        [
-            struct.pack(">I", len(profile) + 24) + profile[4:ICC_HEADER_BYTES],
-            struct.pack(">I", count + 1) + moved.tobytes(),
-            struct.pack(">4sII", b"cicp", len(profile) + 12, 12),
-            rest.tobytes(),
-            b"cicp" + bytes(4) + cicp,
-        ]
     )

@@ -1,6 +1,7 @@
 """One input as floats, with what it takes to give a result the same form."""
 
 import io
+import logging
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,14 +12,17 @@ from PIL import Image
 
 from keras_gln.errors import InputError, first_line
 from keras_gln.media.files import read_picture
-from keras_gln.media.metadata import colour_info, exif_info
+from keras_gln.media.metadata import colour_info, dpi_info, exif_info
 from keras_gln.media.opening import CheckSize, any_size, check_either_way, open_picture
 from keras_gln.media.pictures import split_alpha, to_levels
 from keras_gln.media.pixels import from_levels
 
+logger = logging.getLogger(__name__)
+
 Encoded = bytes | bytearray | memoryview | IO[bytes]  # a picture's file, but not its name
 Picture = str | os.PathLike[str] | Encoded | Image.Image | np.ndarray
 
+MPO_ENTRIES = 0xB002
 HARSH_STEP = 20  # the mean of luma's quantisation steps, which it passes below quality 83
 
 
@@ -40,7 +44,9 @@ class Source:
                 raise InputError("the image's file was closed before its pixels were read")
             check_either_way(*picture.size, check_size)
             info = colour_info(picture)
+            _warn_of_others(picture)
             levels = to_levels(picture)
+            info |= dpi_info(picture)
             if keep_metadata:
                 info |= exif_info(picture)
             source = cls._of_array(levels, check_size, None, info)
@@ -93,6 +99,17 @@ def _in_memory(encoded: Any) -> io.BytesIO:
         return io.BytesIO(encoded.read())
     except (OSError, ValueError) as error:
         raise InputError(f"the file cannot be read: {first_line(error)}") from error
+
+
+def _warn_of_others(picture: Any) -> None:
+    """A burst or a stereo pair holds further pictures, which are no previews or depth maps."""
+    count = picture.n_frames if picture.format == "HEIF" and picture.info.get("primary") else 1
+    if picture.format == "MPO" and picture.tell() == 0:
+        kinds = [entry["Attribute"]["MPType"] for entry in picture.mpinfo[MPO_ENTRIES]]
+        count += sum(kind.startswith("Multi-Frame") for kind in kinds[1:])
+    if count > 1:
+        name = getattr(picture.fp, "name", "a file")
+        logger.warning("%s: it holds %d pictures, and only the main one is upscaled", name, count)
 
 
 def _is_harsh_jpeg(picture: Image.Image) -> bool:

@@ -2,74 +2,112 @@
 
 import struct
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image, ImageFile, ImageSequence, TiffImagePlugin
+from PIL import Image
 from PIL.ExifTags import Base as Tag
+from PIL.TiffImagePlugin import ImageFileDirectory_v2, TiffImageFile
 
 from keras_gln.errors import InputError
+from keras_gln.media.decoders import UNSUPPORTED_PIXELS, Samples, Undecoded
+from keras_gln.media.metadata import INCH, NO_UNIT
+from keras_gln.media.opening import DAMAGED, RAW
 
-TIFF_PREFIXES = tuple(TiffImagePlugin.PREFIXES)
-WHITE_IS_ZERO, BLACK_IS_ZERO, RGB = 0, 1, 2
+WHITE_IS_ZERO, BLACK_IS_ZERO, RGB, CMYK, LAB, SENSOR = 0, 1, 2, 5, 8, 32803
 PREMULTIPLIED_ALPHA, ALPHA = 1, 2
 UNSIGNED = 1
 PREVIEW_OR_MASK = 0b101
 MAX_BYTES = 2**32 - 2**24  # offsets have 32 bits, and the tags need room too
 
 
-class AnyTiff(TiffImagePlugin.TiffImageFile):
-    """Opens at its first page, at any size and any depth. `deep_samples` decodes the deep ones.
+class TiffPages(Undecoded):
+    """Opens at its first page, whatever its size and depth.
 
     Attributes:
         pages: The frames that are not previews or masks.
     """
 
-    def _open(self) -> None:
-        super()._open()
-        self.pages = [self.tell() for frame in ImageSequence.Iterator(self) if _is_page(frame)]
+    format = "TIFF"
+
+    def __init__(self, file: IO[bytes]) -> None:
+        super().__init__(file)
+        self._header = file.read(16)
+        self._is_big = b"+" in self._header[2:4]
+        self._header = self._header[: 16 if self._is_big else 8]
+        self._offsets, self.pages, seen = [], [], set()
+        offset = ImageFileDirectory_v2(self._header).next
+        while offset:
+            if offset in seen:  # which is also where a directory that is cut short leads
+                raise InputError(DAMAGED)
+            seen.add(offset)
+            self._offsets.append(offset)
+            self.seek(len(self._offsets) - 1)
+            tags, offset = self.tag_v2, self.tag_v2.next
+            if Tag.DNGVersion in tags or tags.get(Tag.PhotometricInterpretation) == SENSOR:
+                raise InputError(RAW)
+            if _is_page(tags):
+                self.pages.append(self.tell())
         self.seek(self.pages[0] if self.pages else 0)
-        if not self.pages and Tag.SubIFDs in self.tag_v2:
-            raise InputError("only its preview can be read; export a camera's raw file first")
+        if Tag.SubIFDs in self.tag_v2 and not (self.pages and self.width):
+            raise InputError(RAW)
 
-    def _setup(self) -> None:
+    def seek(self, frame: int) -> None:
+        self._frame, self.tag_v2 = frame, (tags := ImageFileDirectory_v2(self._header))
+        self.fp.seek(self._offsets[frame])
+        tags.load(self.fp)
+        size = tags.get(Tag.ImageWidth, 0), tags.get(Tag.ImageLength, 0)
+        self.size = size[::-1] if tags.get(Tag.Orientation) in (5, 6, 7, 8) else size
+        photometric = tags.get(Tag.PhotometricInterpretation, RGB)
+        self.mode = {CMYK: "CMYK", LAB: "LAB"}.get(photometric, "RGB")
+        self.info = {"icc_profile": tags.get(Tag.InterColorProfile)}
+
+    def tell(self) -> int:
+        return self._frame
+
+    def getexif(self) -> Image.Exif:
+        exif = Image.Exif()
+        exif.bigtiff, exif.endian = self._is_big, "<" if self._header.startswith(b"II") else ">"
+        exif.load_from_fp(self.fp, self._offsets[self._frame])
+        return exif
+
+    def in_pillow(self) -> Image.Image:
+        """The present page, for Pillow to decode."""
         try:
-            super()._setup()
-        except SyntaxError:
-            if Tag.BitsPerSample not in self.tag_v2:
-                raise
-            self._mode = "I;16" if is_deep(self) else "L"
-            self.tile, self.use_load_libtiff = [ImageFile._Tile("unknown", None, 0, None)], False
-            self.info["icc_profile"] = self.tag_v2.get(Tag.InterColorProfile)
+            self._reader.seek(self._frame)
+        except SyntaxError as error:
+            is_whole = Tag.StripOffsets in self.tag_v2 or Tag.TileOffsets in self.tag_v2
+            raise InputError(UNSUPPORTED_PIXELS if is_whole else DAMAGED) from error
+        return self._reader
 
-    def load_prepare(self) -> None:
-        if self.tile and self.tile[0].codec_name == "unknown":
-            raise InputError("its kind of pixel is not supported; save it with 8 or 16 whole bits")
-        if self._im is None:  # Pillow would check its own limit first
-            self.im = Image.core.new(self.mode, self._tile_size)
-        super().load_prepare()
+    @cached_property
+    def _reader(self) -> TiffImageFile:
+        self.fp.seek(0)
+        return TiffImageFile(self.fp)
 
 
-def is_deep(page: Any) -> bool:
-    """Whether it holds grey or RGB levels of 9 to 16 bits."""
-    tags = page.tag_v2
-    return (
-        8 < tags.get(Tag.BitsPerSample, (1,))[0] <= 16
-        and tags.get(Tag.SampleFormat, (UNSIGNED,))[0] == UNSIGNED
-        and tags.get(Tag.PhotometricInterpretation, BLACK_IS_ZERO) <= RGB
-    )
+def full_samples(page: Any) -> Samples | None:
+    """Those of a grey or RGB page that is too deep or too large for Pillow.
 
-
-def deep_samples(page: Any) -> tuple[np.ndarray, int]:
-    """Levels that rise from black, with any alpha last and not multiplied in; and their peak."""
-    tags = page.tag_v2
-    samples = np.atleast_3d(_decode(page) if page.tile else np.array(page))
-    peak = 2 ** tags[Tag.BitsPerSample][0] - 1
-    photometric, extra = tags.get(Tag.PhotometricInterpretation), tags.get(Tag.ExtraSamples, (0,))
+    They rise from black, with any alpha last and not multiplied in.
+    """
+    tags, is_decoded = page.tag_v2, not isinstance(page, TiffPages) and not page.tile
+    bits, extra = tags.get(Tag.BitsPerSample, (1,))[0], tags.get(Tag.ExtraSamples, (0,))[0]
+    photometric = tags.get(Tag.PhotometricInterpretation, BLACK_IS_ZERO)
+    is_large = page.width * page.height > (Image.MAX_IMAGE_PIXELS or np.inf)
+    if (
+        not (8 < bits <= 16 or (bits == 8 and is_large))
+        or photometric > RGB
+        or tags.get(Tag.SampleFormat, (UNSIGNED,))[0] != UNSIGNED
+        or (is_decoded and not page.mode.startswith("I;16"))  # Pillow keeps only grey whole
+    ):
+        return None
+    samples, peak = np.atleast_3d(np.array(page) if is_decoded else _decode(page)), 2**bits - 1
     colours = 3 if photometric == RGB else 1
-    samples = samples[..., : colours + (extra[0] in (PREMULTIPLIED_ALPHA, ALPHA))]
+    samples = samples[..., : colours + (extra in (PREMULTIPLIED_ALPHA, ALPHA))]
     colour, alpha = samples[..., :colours], samples[..., colours:]
-    if extra[0] == PREMULTIPLIED_ALPHA:
+    if extra == PREMULTIPLIED_ALPHA:
         colour[...] = np.rint(colour * (np.float32(peak) / alpha.clip(1))).clip(0, peak)
     if photometric == WHITE_IS_ZERO:
         colour[...] = peak - colour
@@ -95,8 +133,7 @@ def save_tiff(pages: Iterable[tuple[np.ndarray, Mapping[str, Any]]], file: IO[by
         link = start + 2 + 12 * len(tags)
 
 
-def _is_page(frame: Any) -> bool:
-    tags = frame.tag_v2
+def _is_page(tags: ImageFileDirectory_v2) -> bool:
     return not tags.get(Tag.NewSubfileType, 0) & PREVIEW_OR_MASK and tags.get(Tag.SubfileType) != 2
 
 
@@ -110,9 +147,10 @@ def _decode(page: Any) -> np.ndarray:
         return np.moveaxis(stored.asarray(), 0, -1 if stored.axes[0] == "S" else 0)
 
 
-def _tags(levels: np.ndarray, info: Mapping[str, Any]) -> TiffImagePlugin.ImageFileDirectory_v2:
+def _tags(levels: np.ndarray, info: Mapping[str, Any]) -> ImageFileDirectory_v2:
     height, width, channels = levels.shape
-    tags, exif = TiffImagePlugin.ImageFileDirectory_v2(), Image.Exif()
+    across, down = info.get("dpi", (1, 1))
+    tags, exif = ImageFileDirectory_v2(), Image.Exif()
     exif.load(info.get("exif", b""))
     for tag, value in exif.items():
         tags[tag] = exif.get_ifd(tag) if tag in (Tag.ExifOffset, Tag.GPSInfo) else value
@@ -127,6 +165,9 @@ def _tags(levels: np.ndarray, info: Mapping[str, Any]) -> TiffImagePlugin.ImageF
             Tag.SamplesPerPixel: channels,
             Tag.RowsPerStrip: height,
             Tag.StripByteCounts: levels.nbytes,
+            Tag.XResolution: across,
+            Tag.YResolution: down,
+            Tag.ResolutionUnit: INCH if "dpi" in info else NO_UNIT,
         }
     )
     if channels % 2 == 0:

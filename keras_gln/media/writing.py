@@ -9,11 +9,9 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from keras_gln.errors import InputError
-from keras_gln.extras import import_extra
 from keras_gln.media.atomic import atomic_file
 from keras_gln.media.files import naming
-from keras_gln.media.jpeg import save_jpeg
-from keras_gln.media.metadata import portable
+from keras_gln.media.metadata import NO_UNIT, exif_with_dpi, portable
 from keras_gln.media.pictures import in_srgb, shallow, to_picture
 from keras_gln.media.png import save_png
 from keras_gln.media.tiff import save_tiff
@@ -37,25 +35,28 @@ FORMATS = {
 WITHOUT_DEEP_GREY = {"AVIF", "BMP", "GIF", "HEIF", "JPEG", "WEBP"}
 WITHOUT_ALPHA = {"BMP", "JPEG", "PPM"}
 WITHOUT_PROFILE = {"BMP", "GIF", "JPEG2000", "PPM"}
+DPI_IN_EXIF = {"AVIF", "HEIF", "WEBP"}
+NO_RESOLUTION = {"resolution": 1, "resolution_unit": NO_UNIT}  # TIFF requires the tags
 MAX_SIDES = {"GIF": 65_535, "JPEG": 65_500, "WEBP": 16_383}
 QUALITY = 95  # the usual 75 would undo the new detail
 
 
 class DescribedPicture(Image.Image):
-    """Keeps its look, profile and EXIF data in any format, which a plain image does in few."""
+    """Keeps its look, profile, DPI and EXIF data in any format, which a plain image does in few."""
 
     def save(self, fp: Any, format: str | None = None, **params: Any) -> None:
         suffix = os.path.splitext(fp)[1] if isinstance(fp, str | os.PathLike) else ""
         name = format.upper() if format else FORMATS.get(suffix.lower(), "")
         picture, options = for_pillow(self, name, self.info)
-        Image.Image.save(picture, fp, format, **options | params)
+        if any("resolution" in key for key in params):  # TIFF's other ways to say `dpi`
+            options = {key: options[key] for key in options.keys() - {"dpi", *NO_RESOLUTION}}
+        _save(picture, fp, name or None, options | params)
 
 
 def described_picture(levels: np.ndarray, info: Mapping[str, Any]) -> Image.Image:
-    picture = to_picture(levels)
-    picture.__class__ = DescribedPicture
-    picture.info.update(info.items())
-    return picture
+    described = DescribedPicture()
+    vars(described).update(vars(to_picture(levels)), info=dict(info))  # no pixel is copied
+    return described
 
 
 def write_picture(levels: np.ndarray, path: Path, info: Mapping[str, Any] = {}) -> None:
@@ -76,12 +77,9 @@ def save_picture(
         save_png(levels, file, info)
     elif name == "TIFF":
         save_tiff([(levels, portable(info, channels < 3))], file)
-    elif name == "JPEG":
-        opaque = shallow(levels) if channels % 2 else np.asarray(on_white(to_picture(levels)))
-        save_jpeg(opaque, file, portable(info, channels < 3), QUALITY)
     else:
         picture, options = for_pillow(to_picture(levels), name, info)
-        picture.save(file, name, quality=QUALITY, **options)
+        _save(picture, file, name, options | {"quality": QUALITY})
 
 
 def check_fits(name: str, width: int, height: int) -> None:
@@ -107,11 +105,13 @@ def for_pillow(
         options["pnginfo"] = PngImagePlugin.PngInfo()
         for chunk in chunks.items():
             options["pnginfo"].add(*chunk)
-    elif name == "HEIF":
-        import_extra("pillow_heif", "heic").register_heif_opener()  # its encoder is under the GPL
-        if b"cICP" in chunks:
-            options.pop("icc_profile", None)  # or it would be written in the tags' place
-            options["color_primaries"], options["transfer_characteristics"] = chunks[b"cICP"][:2]
+    elif name == "HEIF" and b"cICP" in chunks:
+        options.pop("icc_profile", None)  # or it would be written in the tags' place
+        options["color_primaries"], options["transfer_characteristics"] = chunks[b"cICP"][:2]
+    if name in DPI_IN_EXIF and "dpi" in options:
+        options["exif"] = exif_with_dpi(options)
+    elif name == "TIFF" and "dpi" not in options:
+        options |= NO_RESOLUTION
     return picture, options
 
 
@@ -119,3 +119,12 @@ def on_white(picture: Image.Image) -> Image.Image:
     flat = Image.new(picture.mode.removesuffix("A"), picture.size, "white")
     flat.paste(picture, mask=picture)
     return flat
+
+
+def _save(picture: Image.Image, file: Any, name: str | None, options: dict[str, Any]) -> None:
+    if name == "HEIF":
+        import pillow_heif  # as a plugin, it would change what the host's `Image.open` reads
+
+        pillow_heif.from_pillow(picture).save(file, **options)
+    else:
+        Image.Image.save(picture, file, name, **options)

@@ -158,7 +158,7 @@ def test_a_video_goes_from_pipe_to_pipe(gln, small):
 def test_a_bad_pipe_is_named_as_it_was_given(gln):
     finished = piped(b"no picture", "-", "-o", "-")
     assert (finished.returncode, finished.stdout) == (1, b"")
-    assert finished.stderr.startswith(b"gln: -: damaged")
+    assert finished.stderr.startswith(b"gln: -: it is not in a known format")
 
 
 def test_a_named_pipe_is_read(heads, small):

@@ -7,6 +7,11 @@ import keras_gln
 MODEL = "photo-x4"  # the quickest, and these tests are about files
 
 
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def picture(photo):
     return photo.crop((40, 0, 120, 64))

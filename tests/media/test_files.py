@@ -2,8 +2,10 @@
 
 import io
 import pickle
+import struct
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import imagecodecs
@@ -145,12 +147,12 @@ def test_sixteen_bits_stay_sixteen_bits(convert, upscale, suffix, channels):
 @pytest.mark.parametrize("order", ["<", ">"])
 @pytest.mark.parametrize("photometric", ["miniswhite", "minisblack", "rgb"])
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
-def test_a_tiff_of_any_depth_is_like_its_8_bit_twin(gln, upscale, small, bits, photometric, order):
-    twin = np.asarray(small if photometric == "rgb" else small.convert("L"))
-    shares = 1 - twin / 255 if photometric == "miniswhite" else twin / 255
+def test_a_tiff_of_any_depth_is_like_one_of_8_bits(gln, upscale, small, bits, photometric, order):
+    shallow = np.asarray(small if photometric == "rgb" else small.convert("L"))
+    shares = 1 - shallow / 255 if photometric == "miniswhite" else shallow / 255
     write_tiff("a.tif", np.rint(shares * (2**bits - 1)).astype(int), bits, photometric, order)
     result = np.asarray(upscale("a.tif"))
-    assert psnr(upscale(twin), result / (np.iinfo(result.dtype).max / 255)) > 45
+    assert psnr(upscale(shallow), result / (np.iinfo(result.dtype).max / 255)) > 45
 
 
 def write_tiff(name, levels, bits, photometric, order):
@@ -237,20 +239,17 @@ def test_the_preview_in_a_phones_jpeg_is_no_second_frame(convert, upscale, small
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
-def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(gln, upscale, picture, options):
+def test_a_jpeg_that_lacks_its_end_is_cut_short(gln, upscale, picture, options):
     picture.save("whole.jpg", quality=90, **options)
     whole = Path("whole.jpg").read_bytes()
-    for missing in (1, 2):
-        Path("a.jpg").write_bytes(whole[:-missing])
-        assert largest_difference(upscale("a.jpg"), upscale("whole.jpg")) == 0
-    for missing in (12, 100, len(whole) // 2, len(whole) - 300):
+    for missing in (1, 2, 12, 100, len(whole) // 2, len(whole) - 300):
         Path("a.jpg").write_bytes(whole[:-missing])
         with pytest.raises(InputError, match=r"a\.jpg: .*cut short"):
             upscale("a.jpg")
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB"])
-def test_a_progressive_jpeg_that_ends_between_two_scans_is_cut_short(upscale, picture, mode):
+def test_a_progressive_jpeg_that_ends_between_two_scans_is_cut_short(gln, upscale, picture, mode):
     picture.convert(mode).save("whole.jpg", progressive=True)
     whole = Path("whole.jpg").read_bytes()
     for end in (whole.rindex(b"\xff\xc4"), whole.rindex(b"\xff\xda")):
@@ -292,18 +291,22 @@ def test_transparency_turns_white_in_a_jpeg(convert, upscale, small, mode):
     assert psnr(result[:, 80:], np.asarray(upscale(small.convert(mode[:-1])))[:, 80:]) > 28
 
 
-def test_heic_is_read_without_the_extra_that_writes_it(convert, small, monkeypatch):
+def test_heic_is_read_and_written_without_a_change_to_pillow(gln, small):
     small.save("a.heic")
-    monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    assert convert("a.heic", "big.png").status == 0
-    assert convert("a.heic", "big.heic").failed_with("pip install '.[heic]'")
+    program = (
+        "import keras_gln; from PIL import Image;"
+        "keras_gln.upscale('a.heic', model='photo-x4').save('big.heic');"
+        "assert '.heic' not in Image.registered_extensions()"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert Image.open("big.heic").size == (128, 128)
 
 
 def test_one_png_needs_no_other_formats_library(gln, small):
     small.save("a.png")
     program = (
         "import sys; from keras_gln.cli import main; main('upscale a.png -o b.png --fast'.split());"
-        "assert not {'av', 'imagecodecs', 'pi_heif', 'scipy', 'tifffile'} & sys.modules.keys()"
+        "assert not {'av', 'imagecodecs', 'pillow_heif', 'scipy', 'tifffile'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
     assert Image.open("b.png").size == (128, 128)
@@ -359,3 +362,37 @@ def test_a_file_is_left_open_and_must_be_binary(gln, upscale, small):
         upscale(file)
     with open("a.png") as text, pytest.raises(InputError, match="binary file"):
         upscale(text)
+
+
+@pytest.mark.parametrize("bits", [1, 2, 4, 8, 16])
+def test_a_grey_pngs_transparent_level_is_transparent_at_any_depth(upscale, bits):
+    levels = np.tile(np.repeat([1, 0], 8), (16, 1))
+    digits = (levels[..., None] >> np.arange(bits)[::-1] & 1).reshape(16, -1)
+    rows = np.pad(np.packbits(digits.astype(np.uint8), axis=1), ((0, 0), (1, 0)))
+    stored = b"\x89PNG\r\n\x1a\n"
+    for chunk in (
+        b"IHDR" + struct.pack(">II5B", 16, 16, bits, 0, 0, 0, 0),
+        b"tRNS\0\1",
+        b"IDAT" + zlib.compress(rows.tobytes()),
+        b"IEND",
+    ):
+        stored += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    result = upscale(stored)
+    assert result.mode == "LA"
+    assert [result.getpixel((x, 32))[1] for x in (8, 56)] == [0, 255]
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"),
+    [("1", "group4"), ("P", "tiff_lzw"), ("CMYK", "raw"), ("RGB", "jpeg"), ("RGBA", "packbits")],
+)
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_tiff_is_read_as_pillow_shows_it(gln, picture, mode, compression, orientation):
+    picture.convert(mode).save(
+        "a.tif", compression=compression, tiffinfo={Tag.Orientation: orientation}
+    )
+    with open("a.tif", "rb") as file:
+        shown = np.asarray(Image.open(file).convert("L" if mode == "1" else "RGB"))
+    np.testing.assert_array_equal(
+        np.rint(255 * Source.of("a.tif", check_readable).colour).squeeze(), shown
+    )

@@ -110,3 +110,11 @@ def test_a_failed_write_names_the_result_and_leaves_nothing(gln):
 def test_a_result_that_is_too_wide_for_its_format_says_so(convert):
     Image.new("RGB", (4100, 4)).save("a.png")
     assert convert("a.png", "big.webp").failed_with("big.webp", "16383 pixels a side")
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.tga", "RGB"), ("a.tif", "CMYK")])
+def test_where_pillows_limit_holds_it_is_named(gln, upscale, monkeypatch, name, mode):
+    Image.new(mode, (1500, 1500)).save(name, compression="tiff_lzw")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1_000_000)
+    with pytest.raises(InputError, match="in this format, the limit is 2 megapixels"):
+        upscale(name)

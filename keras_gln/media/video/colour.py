@@ -22,7 +22,7 @@ ENCODING = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
 
 
 @dataclass(frozen=True)
-class Tags:
+class ColourTags:
     """What colours a frame's numbers stand for, by the names that frames and encoders use."""
 
     colorspace: int
@@ -31,7 +31,7 @@ class Tags:
     color_range: int = ColorRange.MPEG  # some players ignore a tag that says otherwise
 
     @classmethod
-    def of(cls, frame: Any) -> "Tags":
+    def of(cls, frame: Any) -> "ColourTags":
         """Its own, or else what a player assumes from its size, which is about to change."""
         is_rgb = frame.format.is_rgb or frame.format.has_palette
         if is_rgb or frame.width >= 1280 or frame.height > 576:
@@ -59,7 +59,7 @@ class Converter:
     """Turns a clip's frames into levels like its first one's, and enlarged levels back."""
 
     def __init__(self, first: Any, has_alpha: bool) -> None:
-        self.tags, self.has_alpha = Tags.of(first), has_alpha
+        self.tags, self.has_alpha = ColourTags.of(first), has_alpha
         self.is_deep = first.format.components[0].bits > 8 or first.color_trc in (PQ, HLG)
         self._size = first.width, first.height
         self._rgb = [["rgb24", "rgba"], ["rgb48le", "rgba64le"]][self.is_deep][has_alpha]

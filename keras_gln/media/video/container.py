@@ -1,5 +1,9 @@
-"""A video file's streams and packets."""
+"""A video file's streams and packets, and whether it is whole."""
 
+import re
+import struct
+import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from fractions import Fraction
@@ -10,14 +14,24 @@ import av
 from av.stream import Disposition
 
 from keras_gln.errors import InputError
-from keras_gln.media.opening import UNREADABLE
+from keras_gln.media.opening import DAMAGED, UNKNOWN, VIDEOS, look_up
 
 TEXT_ART = {"ansi", "bintext", "idf", "xbin"}  # FFmpeg would draw a text file as a film
 NOT_FOOTAGE = Disposition.attached_pic | Disposition.timed_thumbnails
-CUT_SHORT = "it is damaged or cut short"
 EARLIEST_STEP, LATEST_STEP = -0.1, 10  # seconds; ffmpeg itself takes any other step as a join
 # Before version 19, PyAV refuses a tag that is not UTF-8 unless it is told otherwise.
 ANY_TAGS: Any = {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+ENDED_EARLY = ("ended prematurely", "partial file")  # which FFmpeg tells only its log
+# Where a container's header states its size, and in what form. MXF states where its footer is.
+STATED_SIZES = {
+    "asf": (rb"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11.{32}(.{8})", "<Q"),
+    "avi": (rb"^RIFF(?!\xff{4})(.{4})", "<I"),  # all ones, if it was written to a pipe
+    "flv": (rb"\x08filesize\x00(.{8})", ">d"),
+    "mxf": (rb"\x0d\x01\x02\x01\x01\x02.\x00\x83.{27}(.{8})", ">Q"),
+}
+TS_PACKET_BYTES = (188, 192, 204)
+
+_log_lock = threading.Lock()
 
 
 @contextmanager
@@ -29,7 +43,7 @@ def opened(path: Path, headers_only: bool = False) -> Iterator[Any]:
         try:
             container = av.open(file, options=options, **ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
-            raise InputError(UNREADABLE) from error
+            raise InputError(DAMAGED if look_up(file, VIDEOS) else UNKNOWN) from error
         with container:
             yield container
 
@@ -71,7 +85,7 @@ def packets(container: Any, streams: list[Any]) -> Iterator[Any]:
     start, may_jump = clock_start(container), is_broadcast(container)
     shifts = {stream.index: -round(start / stream.time_base) for stream in streams}
     due: dict[int, int] = {}
-    for packet in filter(lambda packet: packet.size, demuxed(container, streams)):
+    for packet in filter(lambda packet: packet.size, _demuxed(container, streams)):
         index = packet.stream.index
         if packet.dts is not None:
             step = packet.dts - due.get(index, packet.dts)
@@ -85,8 +99,53 @@ def packets(container: Any, streams: list[Any]) -> Iterator[Any]:
         yield packet
 
 
-def demuxed(container: Any, streams: list[Any]) -> Iterator[Any]:
+def _demuxed(container: Any, streams: list[Any]) -> Iterator[Any]:
     try:
         yield from container.demux(streams)
     except av.FFmpegError as error:
-        raise InputError(CUT_SHORT) from error
+        raise InputError(DAMAGED) from error
+
+
+def survey(path: Path) -> tuple[Counter[int], bool]:
+    """Each stream's number of packets, and whether a broadcast is broken. Other damage raises.
+
+    It reads the whole file, so that damage is found before any work. FFmpeg itself mostly just
+    stops where a file ends.
+    """
+    counts: Counter[int] = Counter()
+    is_damaged = False
+    with _ffmpeg_errors() as errors, opened(path) as container:
+        for packet in _demuxed(container, list(container.streams)):
+            counts[packet.stream.index] += bool(packet.size)
+            is_damaged |= packet.is_corrupt
+        is_damaged |= any(words in message for *_, message in errors for words in ENDED_EARLY)
+        is_damaged |= _lacks_bytes(path, container)
+        if is_damaged and not is_broadcast(container):
+            raise InputError(DAMAGED)
+    return counts, is_damaged
+
+
+def _lacks_bytes(path: Path, container: Any) -> bool:
+    name = container.format.name
+    if name == "mpegts":
+        return all(container.size % size for size in TS_PACKET_BYTES)
+    if name not in STATED_SIZES:
+        return False
+    pattern, form = STATED_SIZES[name]
+    with path.open("rb") as file:
+        stated = re.search(pattern, file.read(2**16), re.DOTALL)
+    return stated is not None and container.size < struct.unpack(form, stated[1])[0]
+
+
+@contextmanager
+def _ffmpeg_errors() -> Iterator[list[tuple[int, str, str]]]:
+    """What FFmpeg logs on this thread. The host's own settings are put back afterwards."""
+    with _log_lock, av.logging.Capture() as errors:
+        level, skips_repeats = av.logging.get_level(), av.logging.get_skip_repeated()
+        av.logging.set_level(av.logging.ERROR)
+        av.logging.set_skip_repeated(False)
+        try:
+            yield errors
+        finally:
+            av.logging.set_level(level)
+            av.logging.set_skip_repeated(skips_repeats)

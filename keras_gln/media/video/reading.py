@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 
 from keras_gln.errors import InputError
-from keras_gln.media.opening import CheckSize
+from keras_gln.media.opening import DAMAGED, CheckSize
 from keras_gln.media.video.colour import Converter, may_have_alpha
 from keras_gln.media.video.container import (
-    CUT_SHORT,
     footage,
     is_broadcast,
     main_stream,
     opened,
     packets,
+    survey,
 )
-from keras_gln.media.video.damage import survey
 
 logger = logging.getLogger(__name__)
 
@@ -69,13 +69,13 @@ class Video:
         self.times: deque[tuple[int, int]] = deque()
 
     def frames(self) -> Generator[np.ndarray, None, None]:
-        """Faces are found, and drawn best, upright."""
+        """Faces are found, and restored best, upright."""
         for (is_interlaced, *_), run in groupby(self._timed(self._decoded()), _layout):
             parity = "auto" if is_interlaced else self._parity
             for frame in _deinterlaced(run, parity) if parity else run:
                 yield np.rot90(self.converter.to_levels(frame), self.turns)
         if self._is_broken:
-            logger.warning("%s: %s, and is shown as a player would show it", self.path, CUT_SHORT)
+            logger.warning("%s: %s, and is shown as a player would show it", self.path, DAMAGED)
 
     def _decoded(self) -> Generator[Any, None, None]:
         with opened(self.path) as container:
@@ -92,7 +92,7 @@ class Video:
                     frames = decoder.decode(packet)
                 except av.FFmpegError as error:
                     if not is_broadcast(container):
-                        raise InputError(CUT_SHORT) from error
+                        raise InputError(DAMAGED) from error
                     self._is_broken, frames = True, []
                 for frame in frames:
                     self._is_broken |= frame.is_corrupt

@@ -235,7 +235,9 @@ def _without_metadata(stored: bytes) -> bytes:
     cover = open_picture(io.BytesIO(stored))
     check_readable(*cover.size)
     with decoding():
-        look = {key: cover.info[key] for key in cover.info.keys() & {"icc_profile", "transparency"}}
+        look = {
+            key: cover.info[key] for key in ("icc_profile", "transparency") if key in cover.info
+        }
         bare = cover.copy()
         bare.info.clear()
         tables = getattr(cover, "quantization", None)  # with its own, a JPEG hardly changes
