@@ -47,6 +47,7 @@ class Models:
         strength: float | None,
         device: str,
         open_engine: OpenEngine | None,
+        open_background: OpenEngine | None = None,
     ) -> None:
         if fast and model is not None:
             raise InputError("fast picks the model, so it cannot go with another")
@@ -58,9 +59,10 @@ class Models:
             raise InputError(f"strength mixes in a sharp variant, and {name_of(model)} has none")
         check_device(device)
         self._family = FAST_FAMILY if fast else DEFAULT_FAMILY
-        self._strength, self._device = strength, device
+        self._strength = strength
         self._is_local = open_engine is None  # a server may have only one family
         self._open_engine = open_engine or partial(open_model, device=device)
+        self._open_background = open_background or partial(open_model, device=device)
         self._presets: dict[str, NamedEngine] = {}
         self._named_preset = model if isinstance(model, str) and model in cards() else None
         self._own = None if model is None or self._named_preset else self._open(model)
@@ -95,10 +97,10 @@ class Models:
         return named if does_photos and not scene.is_one_head else None
 
     def for_background(self, scene: Scene, scale: int) -> Engine | None:
-        """None if it stays as it is. The general preset always runs in this process."""
+        """None if it stays as it is."""
         if whole := self.for_whole(scene):
             return whole.engine
-        return None if scale == 1 else open_model(GENERAL_PRESET, self._device)
+        return None if scale == 1 else self._open_background(GENERAL_PRESET)
 
     def for_clips(self) -> "Models":
         """The fast presets flicker no more than the large ones, and a clip has many frames."""

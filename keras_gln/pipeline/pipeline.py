@@ -34,6 +34,7 @@ class Pipeline:
     Args:
         detector: None is MTCNN, except that a tiny picture is taken as one cropped head.
         open_engine: Finds the engine for a face model, in this process unless told otherwise.
+        open_background: The same for the models that enlarge backgrounds.
     """
 
     def __init__(
@@ -48,13 +49,14 @@ class Pipeline:
         detector: Detector | None = None,
         threads: int | None = None,
         open_engine: OpenEngine | None = None,
+        open_background: OpenEngine | None = None,
     ) -> None:
         occupy_standard_descriptors()
         if detector is not None and not callable(detector):
             raise InputError(f"a detector is a function from pixels to faces, not {detector!r}")
         self.detector, self.keep_metadata = detector, keep_metadata
         self.threads = None if threads is None else check_threads(threads)
-        self.models = Models(model, fast, strength, device, open_engine)
+        self.models = Models(model, fast, strength, device, open_engine, open_background)
         self.scale = self.models.output_scale(scale)
 
     def restore(
