@@ -9,6 +9,7 @@ from PIL import Image
 
 from keras_gln.faces.face import Face
 from keras_gln.faces.heads import Head
+from keras_gln.media.metadata import enlarged_info
 from keras_gln.media.source import Source
 from keras_gln.media.writing import described_picture
 
@@ -56,8 +57,8 @@ class Restoration:
 
     @property
     def info(self) -> dict[str, Any]:
-        """The profile and metadata to save it with."""
-        return self.scene.source.info
+        """The profile, DPI and metadata to save it with."""
+        return enlarged_info(self.scene.source.info, self.scale)
 
     def image(self) -> Image.Image | np.ndarray:
         """In the form that its source came in."""

@@ -59,6 +59,24 @@ def test_dpi_is_read_where_it_is_stated_and_never_made_up(small, name, options, 
     assert Source.of(file, check_readable).info.get("dpi") == pytest.approx(dpi, abs=0.02)
 
 
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "bmp", *IN_EXIF])
+def test_dpi_is_multiplied_by_the_scale_on_each_axis(convert, upscale, small, suffix):
+    small.save("fax.tif", dpi=FAX)
+    assert convert("fax.tif", f"command.{suffix}").status == 0
+    upscale("fax.tif", 2).save(f"library.{suffix}")
+    assert dpi_of(f"command.{suffix}") == pytest.approx((816, 392), abs=0.02)
+    assert dpi_of(f"library.{suffix}") == pytest.approx((408, 196), abs=0.02)
+
+
+def test_each_page_keeps_its_own_dpi(convert, small):
+    with tifffile.TiffWriter("a.tif") as file:
+        for dpi in (FAX, (300, 300)):
+            file.write(np.asarray(small), resolution=dpi)
+    assert convert("a.tif", "big.tif").status == 0
+    with tifffile.TiffFile("big.tif") as file:
+        assert [page.resolution for page in file.pages] == [(816, 392), (1200, 1200)]
+
+
 def test_a_dpi_that_no_jpeg_could_state_is_dropped():
     assert enlarged_info({"dpi": (300, 150)}, 4) == {"dpi": (1200, 600)}
     assert enlarged_info({"dpi": (9600, 9600), "exif": b"a"}, 8) == {"exif": b"a"}

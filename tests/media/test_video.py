@@ -324,3 +324,14 @@ def test_a_playlist_opens_no_other_file(convert):
 def test_a_video_is_saved_only_as_a_video(convert):
     write_video("a.mp4", flat())
     assert convert("a.mp4", "b.png").failed_with("a video is saved as")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_encoders_take_as_many_threads_as_are_asked_for(convert, monkeypatch, threads):
+    """Both write their settings into the stream."""
+    write_video("a.mkv", flat(32, 32))
+    write_video("deep.mkv", flat(32, 32), "ffv1", "yuv444p10le")
+    monkeypatch.setenv("KERAS_GLN_THREADS", str(threads))
+    assert convert("a.mkv", "b.mp4").status == convert("deep.mkv", "deep.mp4").status == 0
+    assert f" threads={threads} ".encode() in Path("b.mp4").read_bytes()
+    assert f" numa-pools={threads} ".encode() in Path("deep.mp4").read_bytes()

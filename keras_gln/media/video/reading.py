@@ -24,6 +24,7 @@ from keras_gln.media.video.container import (
     packets,
     survey,
 )
+from keras_gln.threads import thread_count
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +82,7 @@ class Video:
         with opened(self.path) as container:
             stream = main_stream(container)
             decoder = _decoder(stream)
+            decoder.thread_count = thread_count()
             is_unordered = container.format.name in DECODING_ORDER_ONLY
             waiting: deque[int] = deque()
             for packet in chain(packets(container, [stream]), [None]):

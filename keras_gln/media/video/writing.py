@@ -13,6 +13,7 @@ from keras_gln.media.video.colour import mastering_options
 from keras_gln.media.video.container import in_utf8, main_stream, opened
 from keras_gln.media.video.reading import Video
 from keras_gln.media.video.tracks import MATROSKA, Tracks, label
+from keras_gln.threads import thread_count
 
 CONTAINERS = {".m4v": "mp4", ".mkv": MATROSKA, ".mov": "mov", ".mp4": "mp4"}
 # With B-frames, an MP4 file whose frames are unevenly spaced would state the wrong length.
@@ -84,6 +85,7 @@ def _add_encoder(output: Any, video: Video, stream: Any, scale: int) -> Any:
     )
     context = encoder.codec_context
     context.pix_fmt, context.thread_type = pixel_format, "FRAME"
+    context.thread_count = thread_count()
     if codec == "libx265" and output.format.name != MATROSKA:
         context.codec_tag = "hvc1"  # Apple's players take no other
     if stream.sample_aspect_ratio:
@@ -102,8 +104,9 @@ def _encoding(video: Video, width: int, height: int) -> tuple[str, str, dict[str
     if not video.converter.is_deep:
         return "libx264", pixel_format, H264_OPTIONS
     if is_even and min(width, height) >= SMALLEST_HEVC:
+        threads = f"pools={thread_count()}:frame-threads=0"  # x265 keeps a pool of its own
         mastering = mastering_options(video.first, "master-display", "max-cll")
-        parameters = ":".join(["log-level=none", *mastering])
+        parameters = ":".join(["log-level=none", threads, *mastering])
         return "libx265", f"{pixel_format}10le", HEVC_OPTIONS | {"x265-params": parameters}
     parameters = ":".join(mastering_options(video.first, "mastering-display", "cll"))
     return "libx264", f"{pixel_format}10le", H264_OPTIONS | {"x264-params": parameters}
