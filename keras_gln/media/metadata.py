@@ -44,10 +44,11 @@ def dpi_info(picture: Image.Image) -> dict[str, Any]:
     exif, dpi = picture.getexif(), picture.info.get("dpi")
     # For TIFF and for a JPEG without a unit, Pillow makes up what the file does not state.
     is_jpeg = picture.format in ("JPEG", "MPO")
-    if not dpi or picture.format == "TIFF" or (is_jpeg and not picture.info.get("jfif_unit")):
-        per_inch = {INCH: 1, CENTIMETRE: 2.54}.get(exif.get(Tag.ResolutionUnit, INCH), 0)
-        dpi = [per_inch * exif.get(tag, 0) for tag in (Tag.XResolution, Tag.YResolution)]
+    is_in_tags = picture.format == "TIFF" or (is_jpeg and not picture.info.get("jfif_unit"))
     with suppress(TypeError, ValueError):  # a camera may put anything in a tag
+        if is_in_tags or not dpi:
+            per_inch = {INCH: 1, CENTIMETRE: 2.54}.get(exif.get(Tag.ResolutionUnit, INCH), 0)
+            dpi = [per_inch * exif.get(tag, 0) for tag in (Tag.XResolution, Tag.YResolution)]
         across, down = map(float, dpi)
         if 1 < across <= MAX_DPI and 1 < down <= MAX_DPI:
             is_turned = exif.get(Tag.Orientation) in (5, 6, 7, 8)

@@ -13,7 +13,7 @@ from PIL import Image
 from keras_gln.errors import InputError, first_line
 from keras_gln.media.files import read_picture
 from keras_gln.media.metadata import colour_info, dpi_info, exif_info
-from keras_gln.media.opening import CheckSize, any_size, check_either_way, open_picture
+from keras_gln.media.opening import CheckSize, any_size, check_either_way, decoding, open_picture
 from keras_gln.media.pictures import split_alpha, to_levels
 from keras_gln.media.pixels import from_levels
 
@@ -52,7 +52,9 @@ class Source:
             source = cls._of_array(levels, check_size, None, info)
             return replace(source, is_harsh_jpeg=True) if _is_harsh_jpeg(picture) else source
         if not isinstance(picture, str | os.PathLike):
-            return cls.of(open_picture(_in_memory(picture)), check_size, keep_metadata)
+            file = _in_memory(picture)
+            with decoding():
+                return cls.of(open_picture(file), check_size, keep_metadata)
         return read_picture(
             Path(picture), lambda file: cls.of(file, check_size, keep_metadata), any_size
         )

@@ -15,6 +15,7 @@ from references import largest_difference, psnr
 from videos import recording, write_video
 
 from keras_gln import InputError
+from keras_gln.media.source import Source
 
 CAUSES = ("damaged", "known format", "PDF", "raw file", "a video", "vector", "Photoshop", "empty")
 needs_jpeg_xl = pytest.mark.skipif(
@@ -193,3 +194,24 @@ def test_jpeg_xl_is_refused_where_its_colours_cannot_be_known(upscale, small, mo
     monkeypatch.setitem(sys.modules, "imagecodecs", object())
     with pytest.raises(InputError, match=r"Python 3\.12"):
         upscale(stored)
+
+
+@pytest.mark.parametrize("name", ["AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP"])
+def test_spoilt_bytes_give_a_picture_or_one_cause(small, name):
+    exif, rng = Image.Exif(), np.random.default_rng(0)
+    exif.update({274: 6, 282: 300, 283: 300})
+    whole = np.frombuffer(encoded(small.copy(), name, exif=exif), np.uint8)
+    refusals = []
+
+    def check_small(width, height):
+        if width * height > 10**6:
+            raise InputError("too large")
+
+    for _ in range(60):
+        spoilt = whole.copy()
+        spoilt[rng.integers(0, 200, 2)] = rng.integers(0, 256, 2)
+        try:
+            Source.of(spoilt.tobytes(), check_small, keep_metadata=True)
+        except InputError as error:
+            refusals.append(causes_in(error))
+    assert max(map(len, refusals)) == 1
