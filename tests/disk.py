@@ -7,8 +7,8 @@ from videos import write_video
 
 
 def files_in(folder):
-    """Hidden ones too."""
-    paths = filter(Path.is_file, Path(folder).rglob("*"))
+    """Hidden ones too, but for the record of results."""
+    paths = (p for p in Path(folder).rglob("*") if p.is_file() and p.name != ".gln-record")
     return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 

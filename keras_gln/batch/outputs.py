@@ -1,116 +1,286 @@
-"""One input's files: whether they are done, whether they may be replaced, and their writing."""
+"""The rules of an output folder: what is done already, what may be replaced, and by what steps.
 
-import io
+Workers only read inputs and stage files. The job's own process surveys the folder before them and
+commits after them, so it alone uses the record, and work that is lost or done twice does no harm.
+"""
+
 import os
-import re
+import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, NamedTuple
 
-import numpy as np
-
-from keras_gln.batch.comparison import before_and_after, cut_out, face_windows
-from keras_gln.batch.naming import Task
-from keras_gln.batch.placing import NOT_OURS, Placer, clear_partial_files
-from keras_gln.batch.plan import Plan
-from keras_gln.batch.seal import FaceRecord, Origin, Seal, add_seal, read_seal, suffix_of
+from keras_gln.batch.extras import FACES, SHEET
+from keras_gln.batch.plan import Plan, Task, identity, suffix_of
+from keras_gln.batch.record import RECORD_NAME, Entry, Versions, entry_of, stream_digest
+from keras_gln.errors import InputError
+from keras_gln.media.atomic import Writer, commit, discard, remove_abandoned
 from keras_gln.media.files import naming
-from keras_gln.media.writing import save_picture
-from keras_gln.pipeline.scene import Restoration
-
-FACE_NAME = re.compile(r"\d{3,}\.png")
+from keras_gln.media.kinds import RESULT_SUFFIXES
 
 
-class Outputs:
-    def __init__(self, task: Task, origin: Origin, plan: Plan, placer: Placer) -> None:
-        self.task, self._origin, self._plan, self._placer = task, origin, plan, placer
+class ExistingFile(NamedTuple):
+    modified: int  # when the survey found it
+    versions: Versions
 
-    def finished_before(self) -> Seal | None:
-        """The result's seal, if an earlier run left all that this one would write."""
-        seal = self._current(self.task.target)
-        if seal is None or not all(map(self._current, self._extras(len(seal.faces)))):
+
+class StagedFile(NamedTuple):
+    partial: str
+    digest: str
+
+
+@dataclass(slots=True)
+class Draft:
+    """A task on its way from the survey, through a worker, to the commit. Keys are endings.
+
+    Attributes:
+        entry: That of its result, once a worker has begun it.
+        is_skipped: An earlier run has done it, and `entry` is that run's.
+    """
+
+    task: Task
+    error: str | None = None
+    existing: dict[str, ExistingFile] = field(default_factory=dict)
+    staged: dict[str, StagedFile] = field(default_factory=dict)
+    entry: Entry = field(default_factory=Entry)
+    is_skipped: bool = False
+    is_one_head: bool = False
+
+    @property
+    def is_due(self) -> bool:
+        return not (self.error or self.is_skipped or self.staged)
+
+    def versions(self, ending: str) -> Versions:
+        return self.existing[ending].versions if ending in self.existing else {}
+
+    def finished_before(self, extras: Sequence[str]) -> Entry | None:
+        """The result's entry, if an earlier run left all that this one would write."""
+        earlier = self._current(self.task.suffix)
+        if earlier is None or not earlier.extras.keys() >= set(extras):
             return None
-        self._clear_stale_faces(len(seal.faces))
-        return seal
+        endings = (ending for kind in extras for ending in earlier.extras[kind])
+        return earlier if all(map(self._current, endings)) else None
 
-    def check(self, face_count: int = 0) -> None:
-        """Raise if anything that should be kept is in the way."""
-        for path in [self.task.target, *self._extras(face_count)]:
-            self._placer.check(path, self._objection)
+    def check_early(self, extras: Sequence[str]) -> None:
+        """Spare the work if a clash is plain already. The commit has the last word."""
+        for ending in filter(self.existing.__contains__, [self.task.suffix, *extras]):
+            path, (modified, versions) = self.task.path(ending), self.existing[ending]
+            reason = _reason_to_keep(path, versions, self.entry)
+            if reason and os.lstat(path).st_mtime_ns == modified:  # or another job has been there
+                raise _clash(path, reason)
 
-    def write(self, result: Restoration, faces: list[FaceRecord]) -> None:
-        info = result.info
-        if self._plan.faces:
-            self.check(len(faces))  # only now is it known which names they need
-            for path, window in zip(self._faces(len(faces)), face_windows(result), strict=True):
-                self._write_picture(cut_out(result, window), path, info)
-        self._clear_stale_faces(len(faces))
-        if self._plan.sheets:
-            is_grey = result.values.shape[-1] < 3  # and then its profile does not fit a sheet
-            self._write_picture(before_and_after(result), self.task.sheet, {} if is_grey else info)
-        self._write_picture(result.values, self.task.target, info, faces)
+    def discard(self) -> None:
+        while self.staged:
+            discard(self.staged.popitem()[1].partial)
+
+    def _current(self, ending: str) -> Entry | None:
+        wanted = self.entry.input, self.entry.settings
+        versions = self.versions(ending).items()
+        matching = {digest: old for digest, old in versions if (old.input, old.settings) == wanted}
+        return entry_of(self.task.path(ending), matching)
+
+
+class OutputFolder:
+    """Where a plan's files go. With `overwrite`, they replace any file but an input."""
+
+    def __init__(self, plan: Plan, overwrite: bool) -> None:
+        self.path, self._plan, self._overwrite = plan.folder, plan, overwrite
+        self._record = plan.records.of(plan.folder)
 
     @contextmanager
-    def staged(self, path: str, faces: Sequence[FaceRecord]) -> Iterator[BinaryIO]:
-        """Yield a file that is then sealed, with `faces` as they are by then, and put in place."""
-        with self._placer.staged(path, self._objection) as file:
-            yield file
-            add_seal(file, suffix_of(path), Seal(self._origin, list(faces)))
+    def writer(self) -> Iterator[Writer]:
+        """For a job's length. It leaves no partial file, nor a new folder that is empty."""
+        writer, folder = Writer(), self.path
+        missing = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]
+        self._remove_abandoned()
+        with ExitStack() as stack:
+            stack.callback(_remove_empty, missing)
+            stack.callback(self._remove_abandoned)
+            with suppress(OSError):  # each file that cannot be written there will say so
+                stack.enter_context(writer.active(folder))
+            yield writer
 
-    def _write_picture(
-        self,
-        levels: np.ndarray,
-        path: str,
-        info: Mapping[str, Any],
-        faces: Sequence[FaceRecord] = (),
-    ) -> None:
-        suffix, encoded = suffix_of(path), io.BytesIO()  # which saves a dozen system calls
-        with naming(Path(path)):
-            save_picture(levels, encoded, suffix, info)
-            add_seal(encoded, suffix, Seal(self._origin, list(faces)))
-            with self._placer.staged(path, self._objection) as file:
-                file.write(encoded.getbuffer())
+    def survey(self, tasks: Sequence[Task]) -> list[Draft]:
+        """Note what lies in the place of each task's files, and what the records know of it."""
+        drafts = [Draft(task, task.problem) for task in tasks]
+        for draft in drafts:
+            if not draft.error:
+                with failing(draft):
+                    self._find_existing(draft)
+        files = {d.task.path(ending): file for d in drafts for ending, file in d.existing.items()}
+        for path, versions in self._plan.records.versions(files).items():
+            files[path].versions.update(versions)
+        return drafts
 
-    def _extras(self, face_count: int) -> list[str]:
-        sheets = [self.task.sheet] if self._plan.sheets else []
-        return sheets + (self._faces(face_count) if self._plan.faces else [])
-
-    def _faces(self, count: int) -> list[str]:
-        folder = self.task.faces_folder
-        return [os.path.join(folder, f"{number:03}.png") for number in range(1, count + 1)]
-
-    def _current(self, path: str) -> Seal | None:
-        seal = read_seal(path)
-        return seal if seal and seal.origin.has_result_of(self._origin) else None
-
-    def _objection(self, path: str) -> str | None:
-        seal = read_seal(path)
-        if seal is None:
-            return NOT_OURS
-        return None if self._may_replace(seal) else "which is the result of another input"
-
-    def _may_replace(self, seal: Seal) -> bool:
-        return self._plan.is_named or seal.origin.has_input_of(self._origin)
-
-    def _clear_stale_faces(self, count: int) -> None:
-        """Any that the user edited, renamed or linked there are theirs."""
-        folder = self.task.faces_folder
-        if not os.path.isdir(folder):
+    def commit(self, drafts: Sequence[Draft]) -> None:
+        """Put staged files in place, or else give their draft its error."""
+        stale = {draft.task.target: self._stale_faces(draft) for draft in drafts if not draft.error}
+        drafts = [draft for draft in drafts if draft.staged or stale.get(draft.task.target)]
+        if not drafts:
             return
-        clear_partial_files(folder)
-        earlier = read_seal(self.task.target)
+        with self._record.held():
+            for draft in drafts:
+                with failing(draft):
+                    for ending in draft.staged:
+                        self._check_draft(draft, ending)
+            self._record.add(row for draft in drafts for row in _rows(draft))
+            digests: dict[str, str] = {}
+            for draft in drafts:
+                with failing(draft):
+                    if not draft.error:
+                        digests |= self._place(draft)
+                        digests |= _remove_unedited(stale[draft.task.target])
+            self._record.keep_only(digests)
 
-        def is_stale(number: int, seal: Seal) -> bool:
-            if self._plan.faces:  # from a run that found more
-                return number > count and (self._placer.overwrite or self._may_replace(seal))
-            is_of_earlier = earlier is not None and seal.origin == earlier.origin
-            return is_of_earlier and not seal.origin.has_result_of(self._origin)
+    @contextmanager
+    def report_file(self, path: str) -> Iterator[BinaryIO]:
+        """Like a result, it appears whole, and replaces only an unedited one of its kind."""
+        if suffix_of(path) in RESULT_SUFFIXES:
+            raise InputError(f"{path}: a report cannot be named like a picture or a video")
+        writer, folder = Writer(), Path(path).parent
+        record, known = self._plan.records.of(folder), self._plan.records.versions([path])
 
-        for name in filter(FACE_NAME.fullmatch, os.listdir(folder)):
-            path = os.path.join(folder, name)
-            is_theirs = os.path.islink(path) or self._placer.is_original(path)
-            if not is_theirs and (seal := read_seal(path)) and is_stale(int(Path(name).stem), seal):
-                os.unlink(path)
-                with suppress(OSError):  # until the last one is gone
-                    os.rmdir(folder)
+        def check() -> None:
+            self._check(path, known.get(path, {}) | record.versions([path]).get(path, {}), Entry())
+
+        self._check(path, known.get(path, {}), Entry())
+        remove_abandoned(folder)
+        with ExitStack() as stack:
+            with naming(Path(path)):
+                stack.enter_context(writer.active(folder))
+            with writer.stage(path) as file:
+                yield file
+                digest = stream_digest(file)
+            stack.callback(discard, file.name)
+            with record.held():
+                check()
+                record.add([(path, digest, Entry())])
+                commit(file.name, path, check)
+                record.keep_only({path: digest})
+
+    def _find_existing(self, draft: Draft) -> None:
+        task = draft.task
+        written = [task.suffix, SHEET] if SHEET in self._plan.extras else [task.suffix]
+        for ending in written + _saved_faces(task):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                draft.existing[ending] = ExistingFile(os.lstat(task.path(ending)).st_mtime_ns, {})
+                if ending in written:
+                    self._check_is_replaceable(task.path(ending))
+
+    def _check_draft(self, draft: Draft, ending: str) -> None:
+        path = draft.task.path(ending)
+        if os.path.lexists(path):  # the record may have learnt more since the survey
+            versions = draft.versions(ending) | self._record.versions([path]).get(path, {})
+            self._check(path, versions, draft.entry)
+
+    def _check(self, path: str, versions: Versions, new: Entry) -> None:
+        """Raise unless `path` is free, or may be replaced."""
+        self._check_is_replaceable(path)
+        if not self._overwrite and (reason := _reason_to_keep(path, versions, new)):
+            raise _clash(path, reason)
+
+    def _check_is_replaceable(self, path: str) -> None:
+        if self._is_input(path):
+            raise InputError(f"would overwrite the input {path}")
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise InputError(f"would overwrite {path}, which is not a file")
+
+    def _is_input(self, path: str) -> bool:
+        return os.path.exists(path) and identity(os.stat(path)) in self._plan.originals
+
+    def _place(self, draft: Draft) -> dict[str, str]:
+        """The result goes last, so that it stands for the rest. Returns each path's digest."""
+        for ending in sorted(draft.staged, key=draft.task.suffix.__eq__):
+            path = draft.task.path(ending)
+            with naming(Path(path)):
+                check = partial(self._check_draft, draft, ending)
+                commit(draft.staged[ending].partial, path, check)
+        return {draft.task.path(ending): file.digest for ending, file in draft.staged.items()}
+
+    def _stale_faces(self, draft: Draft) -> dict[str, Versions]:
+        """Faces of an earlier run that would be taken for this one's, if they are still these."""
+        new = draft.entry
+
+        def is_stale(old: Entry) -> bool:
+            if FACES in self._plan.extras:
+                return self._overwrite or old.input == new.input
+            is_of_replaced = (old.input, old.suffix) == (new.input, new.suffix)
+            return is_of_replaced and old.settings != new.settings
+
+        stale = {}
+        for ending in draft.existing.keys() - {new.suffix, SHEET, *new.extras.get(FACES, ())}:
+            path = draft.task.path(ending)
+            versions = {key: old for key, old in draft.versions(ending).items() if is_stale(old)}
+            if versions and not (os.path.islink(path) or self._is_input(path)):
+                stale[path] = versions
+        return stale
+
+    def _remove_abandoned(self) -> None:
+        parents = {os.path.dirname(task.target) for task in self._plan.tasks if not task.problem}
+        for folder in parents | {str(self.path)}:
+            remove_abandoned(folder)
+            with suppress(OSError), os.scandir(folder or os.curdir) as entries:
+                for faces in (entry for entry in entries if entry.name.endswith(FACES)):
+                    remove_abandoned(faces)
+
+
+@contextmanager
+def failing(draft: Draft) -> Iterator[None]:
+    """A fault in the block fails this draft alone, with a line that names the file."""
+    try:
+        with naming(Path(draft.task.source)):
+            yield
+    except InputError as error:
+        draft.error = str(error)
+        draft.discard()
+
+
+def _reason_to_keep(path: str, versions: Versions, new: Entry) -> str | None:
+    if not os.path.lexists(path):
+        return None
+    status = os.lstat(path)
+    if stat.S_ISLNK(status.st_mode):
+        return "which is a link"
+    if not status.st_size:  # it has nothing to lose, and is how scripts reserve a name
+        return None
+    if not versions:
+        return f"which gln did not write, or whose entry in {RECORD_NAME} is lost"
+    if (old := entry_of(path, versions)) is None:
+        return "which was edited or replaced since gln wrote it"
+    return None if old.input == new.input else "which is the result of another input"
+
+
+def _clash(path: str, reason: str) -> InputError:
+    return InputError(f"would overwrite {path}, {reason}; move it, or add --overwrite")
+
+
+def _rows(draft: Draft) -> Iterator[tuple[str, str, Entry]]:
+    of_extra = draft.entry._replace(fields={}, extras={})
+    for ending, file in draft.staged.items():
+        entry = draft.entry if ending == draft.task.suffix else of_extra
+        yield draft.task.path(ending), file.digest, entry
+
+
+def _saved_faces(task: Task) -> list[str]:
+    try:
+        return [os.path.join(FACES, name) for name in os.listdir(task.path(FACES))]
+    except OSError:
+        return []
+
+
+def _remove_unedited(files: Mapping[str, Versions]) -> dict[str, str]:
+    """Returns an empty digest for each path that is gone."""
+    removed = [path for path, versions in files.items() if entry_of(path, versions)]
+    for path in removed:
+        discard(path)
+    _remove_empty([Path(path).parent for path in removed[:1]])
+    return dict.fromkeys(removed, "")
+
+
+def _remove_empty(folders: Sequence[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()

@@ -1,13 +1,11 @@
 """Everything but the inputs that decides a job's results."""
 
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any
+from pathlib import Path
 
 from keras_gln import __version__
-from keras_gln.batch.seal import file_digest, text_digest
+from keras_gln.batch.record import file_digest, text_digest
 from keras_gln.faces.detector import no_faces, whole_frame
-from keras_gln.faces.face import Face
 from keras_gln.pipeline.models import OpenEngine
 from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.presets.cards import cards, model_file
@@ -15,12 +13,12 @@ from keras_gln.presets.cards import cards, model_file
 
 @dataclass(frozen=True)
 class Settings:
-    """The arguments of `PhotoUpscaler`, and these.
+    """The arguments of `Pipeline`, and these. The command fills in those that it has by name.
 
     Attributes:
         aligned: Each picture is one cropped head.
-        boxes: Faces to add, by the `source` of their task.
-        server: What tells the models behind `open_engine` from any others.
+        detect: Look for faces, besides taking those that are given.
+        served_by: What tells the models behind `open_engine` from any others.
     """
 
     scale: int | None = None
@@ -31,23 +29,27 @@ class Settings:
     keep_metadata: bool = False
     aligned: bool = False
     detect: bool = True
-    server: str | None = None
+    served_by: str | None = None
+    # These do not change a result.
+    threads: int | None = field(default=None, compare=False)
     open_engine: OpenEngine | None = field(default=None, compare=False)
-    boxes: Mapping[str, Sequence[Face]] = field(default_factory=dict, compare=False)
 
-    def upscaler(self) -> Pipeline:
-        shared = "scale", "model", "open_engine", "strength", "fast", "device", "keep_metadata"
-        options: dict[str, Any] = {name: getattr(self, name) for name in shared}
+    def pipeline(self) -> Pipeline:
+        own = "aligned", "detect", "served_by"
+        options = {name: value for name, value in vars(self).items() if name not in own}
         detector = whole_frame if self.aligned else None if self.detect else no_faces
         return Pipeline(detector=detector, **options)
 
-    def digester(self) -> Callable[[str], str]:
-        """From a source to a digest, which changes whenever the result for the same bytes might."""
+    def model_path(self) -> Path | None:
+        """None unless the model is a file of the user's."""
+        if self.model is None or self.model in cards() or self.open_engine:
+            return None
+        return model_file(self.model)
+
+    def digest(self) -> str:
+        """It changes whenever the result for the same bytes and boxes might."""
         values = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
-        if self.model is not None and self.model not in cards() and not self.open_engine:
-            values["model"] = file_digest(model_file(self.model))
-        values["scale"] = self.upscaler().scale
-        shared = text_digest(f"{__version__}{values}")
-        return lambda source: (
-            text_digest(f"{shared}{self.boxes[source]}") if source in self.boxes else shared
-        )
+        values["scale"] = self.pipeline().scale
+        if path := self.model_path():
+            values["model"] = file_digest(path)
+        return text_digest(f"{__version__}{values}")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from keras_gln.errors import InputError
 
 if TYPE_CHECKING:
-    from keras_gln.batch.outcome import Outcome
+    from keras_gln.batch.report import Outcome
 
 STANDARD = "-"
 

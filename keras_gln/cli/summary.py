@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from keras_gln.cli.terminal import counted
 
 if TYPE_CHECKING:
-    from keras_gln.batch.outcome import Outcome
+    from keras_gln.batch.report import Outcome
 
 
 class Summary:
@@ -20,8 +20,8 @@ class Summary:
             counts["failed" if outcome.error else "skipped"] += 1
             return
         counts["done"] += 1
-        counts["doubtful"] += outcome.doubtful
-        counts["redrawn"] += sum(face["model"] is not None for face in outcome.faces)
+        counts["doubtful"] += sum(not face["trusted"] for face in outcome.faces)
+        counts["restored"] += sum(face["model"] is not None for face in outcome.faces)
         if outcome.is_one_head:
             counts["heads"] += not self._aligned
         elif self._detect:
@@ -35,13 +35,13 @@ class Summary:
             "found": f"{counted(counts['found'], 'face')} found",
             "faceless": f"no face found in {counted(counts['faceless'], 'picture')}",
             "heads": f"{counted(counts['heads'], 'picture')} taken as one cropped head",
-            "redrawn": f"{counted(counts['redrawn'], 'face')} redrawn",
+            "restored": f"{counted(counts['restored'], 'face')} restored",
             "doubtful": f"{counts['doubtful']} below the useful range (too coarse to trust)",
             "passed_over": f"{counted(counts['passed_over'], 'earlier result')} passed over",
             "failed": f"{counts['failed']} failed",
         }
         shown = {name for name in phrases if counts[name]}
         if counts["done"] > counts["faceless"]:
-            shown.add("redrawn")  # even none, since sharp faces may be left alone
+            shown.add("restored")  # even none, since sharp faces may be left alone
         details = (phrase for name, phrase in phrases.items() if name in shown)
         return ", ".join([f"{counts['done']} upscaled x{scale} into {out}", *details])

@@ -1,9 +1,12 @@
 """Upscale photos, cropped heads and videos, from files or folders."""
 
 import argparse
+import glob
 import os
 import sys
 from contextlib import ExitStack, closing
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,9 +18,9 @@ from keras_gln.errors import InputError
 from keras_gln.spec import OUTPUT_SCALES
 
 if TYPE_CHECKING:
+    from keras_gln.batch.job import Runner
     from keras_gln.batch.plan import Plan
     from keras_gln.batch.settings import Settings
-    from keras_gln.faces.face import Face
 
 DEFAULT_TIMEOUT = 30
 
@@ -35,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     network = parser.add_mutually_exclusive_group().add_argument
     network("--fast", action="store_true", help="use the small face networks")
-    network("--model", metavar="NAME|PATH", help="a preset or .keras file to draw every head")
-    add("--device", choices=("cpu", "gpu"), default="cpu", help="default: cpu")
+    network("--model", metavar="NAME|PATH", help="a preset or .keras file for every head")
 
     where = parser.add_argument_group("where the faces are").add_argument
     where("--aligned", action="store_true", help="each picture is one cropped head")
@@ -49,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a face that is not found, from forehead to chin, in pixels; may be repeated",
     )
     where("--boxes", type=Path, metavar="PATH", help="faces for each input, as --json writes them")
-    where("--no-detect", action="store_true", help="redraw only the faces that are given")
+    where("--no-detect", dest="detect", action="store_false", help="restore only the given faces")
 
     files = parser.add_argument_group("what is written").add_argument
     files("--format", type=suffix, help="such as jpg, webp or mp4; default for pictures: png")
@@ -58,6 +60,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files("--save-faces", action="store_true", help="also write each face into NAME.faces/")
     files("--sheet", action="store_true", help="also write NAME.sheet.png, with before and after")
     files("--keep-metadata", action="store_true", help="copy camera, date and location")
+
+    compute = parser.add_argument_group("where it runs").add_argument
+    compute("--device", choices=("cpu", "gpu"), default="cpu", help="default: cpu")
+    compute(
+        "--threads",
+        type=positive(int),
+        metavar="N",
+        help="default: KERAS_GLN_THREADS, or else the cores that may be used",
+    )
+    compute("--cluster", metavar="ADDRESS", help="a Dask scheduler, whose workers share the files")
 
     remote = parser.add_argument_group("running the face network on a server").add_argument
     remote(
@@ -97,23 +109,23 @@ def suffix(text: str) -> str:
 def run(arguments: argparse.Namespace) -> int:
     _check_options(arguments)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would spin against our workers
-    from keras_gln.batch.batch import carry_out
-    from keras_gln.batch.report import report_line
+    from keras_gln.batch.job import run_job
 
     with ExitStack() as stack:
-        streams = Streams(stack)
-        job = _plan(arguments, streams)
-        settings = _settings(arguments, _boxes(arguments, job, streams), stack)
-        scale = settings.upscaler().scale
-        lines = _open_report(arguments, job, stack) if arguments.json else None
-        summary = Summary(job.passed_over, arguments.aligned, not arguments.no_detect)
-        progress = stack.enter_context(closing(LateProgress(len(job.tasks))))
-        outcomes = carry_out(job, settings, arguments.overwrite, progress.show)
+        streams, runner = Streams(stack), _runner(arguments)
+        plan = _plan(arguments, streams)
+        _add_boxes(arguments, plan, streams)
+        settings = _settings(arguments, stack)
+        scale = settings.pipeline().scale
+        lines = _open_report(arguments, plan, stack) if arguments.json else None
+        summary = Summary(len(plan.passed_over), arguments.aligned, arguments.detect)
+        progress = stack.enter_context(closing(LateProgress(len(plan.tasks))))
+        outcomes = run_job(plan, settings, arguments.overwrite, progress.show, runner)
         for outcome in map(streams.deliver, stack.enter_context(closing(outcomes))):
             if outcome.error:
                 report(outcome.error)
             if lines:
-                lines.write(report_line(outcome))
+                lines.write(outcome.report_line())
                 lines.flush()
             summary.add(outcome)
             progress.finish_one()
@@ -129,50 +141,74 @@ def _check_options(arguments: argparse.Namespace) -> None:
         raise InputError("a path is empty; write . for the present folder")
     if arguments.server is None and (arguments.timeout or arguments.tls or arguments.ca):
         raise InputError("--timeout, --tls and --ca go with --server")
-    if arguments.aligned and (arguments.box or arguments.boxes or arguments.no_detect):
+    if arguments.aligned and (arguments.box or arguments.boxes or not arguments.detect):
         raise InputError("an --aligned picture is one head: drop --box, --boxes and --no-detect")
     if arguments.out == STANDARD and (
         arguments.sheet or arguments.save_faces or arguments.json == STANDARD
     ):
         raise InputError("-o - leaves no place for --sheet, --save-faces or --json -")
+    if arguments.cluster is not None and (
+        arguments.server is not None
+        or arguments.out == STANDARD
+        or any(name == STANDARD or is_stream(name) for name in arguments.inputs)
+    ):
+        raise InputError("--cluster works on shared files: drop --server, - and any pipe")
+
+
+def _runner(arguments: argparse.Namespace) -> "Runner":
+    from keras_gln.batch.job import run_here
+
+    if arguments.cluster is None:
+        return run_here
+    from keras_gln.batch.cluster import run_on_cluster
+
+    return partial(run_on_cluster, arguments.cluster)
 
 
 def _plan(arguments: argparse.Namespace, streams: Streams) -> "Plan":
-    from keras_gln.batch.plan import plan
+    from keras_gln.batch.extras import FACES, SHEET
+    from keras_gln.batch.plan import make_plan
 
-    out, inputs = streams.out(arguments.out), [streams.input(name) for name in arguments.inputs]
-    job = plan(inputs, out, arguments.format, arguments.sheet, arguments.save_faces)
-    if arguments.out == STANDARD and len(job.tasks) > 1:
-        raise InputError(f"standard output cannot hold {len(job.tasks)} results; name a folder")
+    out = streams.out(arguments.out)
+    inputs = [streams.input(name) for given in arguments.inputs for name in _expanded(given)]
+    wanted = {FACES: arguments.save_faces, SHEET: arguments.sheet}
+    plan = make_plan(inputs, out, arguments.format, [kind for kind in wanted if wanted[kind]])
+    if arguments.out == STANDARD and len(plan.tasks) > 1:
+        raise InputError(f"standard output cannot hold {len(plan.tasks)} results; name a folder")
     for path in filter(None, (arguments.model, arguments.boxes, arguments.ca)):
-        job.protect(path)
-    return job
+        plan.protect(path)
+    return plan
 
 
-def _boxes(arguments: argparse.Namespace, job: "Plan", streams: Streams) -> dict[str, list["Face"]]:
+def _expanded(name: str) -> list[str]:
+    """Windows's shells leave `*` and `?` to the program. Brackets are plain characters there."""
+    if os.path.lexists(name):
+        return [name]
+    return sorted(glob.glob(name.replace("[", "[[]"))) or [name]
+
+
+def _add_boxes(arguments: argparse.Namespace, plan: "Plan", streams: Streams) -> None:
     import numpy as np
 
     from keras_gln.batch.report import read_boxes
     from keras_gln.faces.face import Face
 
     if not (arguments.box or arguments.boxes):
-        return {}
-    sources = {streams.given_name(task.source): task.source for task in job.tasks}
-    if arguments.box and len(sources) > 1:
+        return
+    tasks = {streams.given_name(task.source): task for task in plan.tasks}
+    if arguments.box and len(tasks) > 1:
         raise InputError("--box goes with one picture; for several, use --boxes")
-    listed = read_boxes(arguments.boxes, list(sources)) if arguments.boxes else {}
     given = [Face(np.array(each)) for each in arguments.box]
-    return {
-        path: faces for name, path in sources.items() if (faces := given + listed.get(name, []))
-    }
+    warn = not (arguments.detect or given)
+    listed = read_boxes(arguments.boxes, list(tasks), warn) if arguments.boxes else {}
+    for name, task in tasks.items():
+        task.boxes = (*given, *listed.get(name, ()))
 
 
-def _settings(
-    arguments: argparse.Namespace, boxes: dict[str, list["Face"]], stack: ExitStack
-) -> "Settings":
+def _settings(arguments: argparse.Namespace, stack: ExitStack) -> "Settings":
     from keras_gln.batch.settings import Settings
 
-    names = "scale", "model", "strength", "fast", "device", "keep_metadata", "aligned"
+    names = [each.name for each in fields(Settings) if each.name in arguments]
     options: dict[str, Any] = {name: getattr(arguments, name) for name in names}
     if arguments.server is not None:
         import grpc
@@ -185,18 +221,16 @@ def _settings(
         client = Client(arguments.server, arguments.timeout or DEFAULT_TIMEOUT, credentials)
         stack.enter_context(client)
         options |= client.options(arguments.model, arguments.strength, arguments.fast)
-        Settings(**options).upscaler()  # opens a named model, so that its version is known
-        options["server"] = f"{arguments.server} {sorted(client.versions().items())}"
-    return Settings(detect=not arguments.no_detect, boxes=boxes, **options)
+        Settings(**options).pipeline()  # opens a named model, so that its version is known
+        options["served_by"] = f"{arguments.server} {sorted(client.versions().items())}"
+    return Settings(**options)
 
 
-def _open_report(arguments: argparse.Namespace, job: "Plan", stack: ExitStack) -> BinaryIO:
-    from keras_gln.batch.placing import Placer
-    from keras_gln.batch.report import report_file
+def _open_report(arguments: argparse.Namespace, plan: "Plan", stack: ExitStack) -> BinaryIO:
+    from keras_gln.batch.outputs import OutputFolder
 
     if arguments.json == STANDARD:
         return sys.stdout.buffer
     if is_stream(arguments.json):
         return stack.enter_context(open(arguments.json, "ab"))
-    placer = Placer(job.originals, arguments.overwrite)
-    return stack.enter_context(report_file(arguments.json, placer))
+    return stack.enter_context(OutputFolder(plan, arguments.overwrite).report_file(arguments.json))

@@ -1,18 +1,19 @@
-"""Only our own unedited result is replaced, and in a folder only that of the same input."""
+"""Only our own unedited result is replaced, and only by that of the same input."""
 
 import io
 import os
+import resource
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from disk import contents, files_in, save, stamps
-from PIL import Image, ImageOps, ImageSequence, PngImagePlugin
+from PIL import Image
 
 import keras_gln
-from keras_gln.batch.batch import carry_out
-from keras_gln.batch.plan import plan
+from keras_gln.batch.job import run_job
+from keras_gln.batch.plan import make_plan
 from keras_gln.batch.settings import Settings
 from keras_gln.media.writing import save_picture
 
@@ -47,20 +48,19 @@ def test_the_rule_holds_in_every_format(heads, small, other, suffix):
 
 
 @pytest.mark.parametrize("suffix", PICTURES)
-def test_a_sealed_picture_reads_as_a_plain_one(heads, small, suffix):
+def test_a_result_holds_the_picture_and_nothing_else(heads, small, suffix):
     save(small, "a.png")
     assert heads("a.png", "-o", f"big.{suffix}").status == 0
     save_picture(
         keras_gln.upscale(np.asarray(small), fast=True), plain := io.BytesIO(), f".{suffix}"
     )
-    (frame,) = ImageSequence.all_frames(Image.open(f"big.{suffix}"))
-    np.testing.assert_array_equal(frame, Image.open(plain))
+    assert Path(f"big.{suffix}").read_bytes() == plain.getvalue()
     with av.open(f"big.{suffix}") as file:
         assert [frame.width for frame in file.decode(video=0)] == [128]
 
 
 @pytest.mark.parametrize("name", ["big.gif", "big.png", "big.mkv", "big.mp4"])
-def test_ffmpeg_has_no_complaint_about_a_sealed_clip(heads, small, other, name):
+def test_ffmpeg_has_no_complaint_about_a_clip(heads, small, other, name):
     save(small, "a.mp4")
     small.save("a.gif", save_all=True, append_images=[other.copy(), small.copy()], duration=100)
     assert heads("a.mp4" if name[-3:] in VIDEOS else "a.gif", "-o", name).status == 0
@@ -73,31 +73,66 @@ def test_ffmpeg_has_no_complaint_about_a_sealed_clip(heads, small, other, name):
     assert complaints == []
 
 
-def test_a_result_names_none_of_the_users_files(gln, small):
+def test_neither_a_result_nor_its_record_names_the_users_files(gln, small):
     save(small, "private/secret.png")
     keras_gln.load("photo-x4").save("private/secret.keras")
     command = "upscale", "private/secret.png", "-o", "big.png", "--model", "private/secret.keras"
     first, second = (gln(*command, "--json", "-").out for _ in range(2))
     assert '"model": "private/secret.keras"' in first
     assert second == first
-    assert not any(word in Path("big.png").read_bytes() for word in (b"private", b"secret"))
+    written = Path("big.png").read_bytes() + Path(".gln-record").read_bytes()
+    assert not any(word in written for word in (b"private", b"secret", b"big.png"))
+    assert Path(".gln-record").stat().st_mode & 0o077 == 0
 
 
-def test_an_edit_that_keeps_every_chunk_is_still_an_edit(heads, small):
+@pytest.mark.parametrize("options", [[], ["--save-faces"], ["--save-faces", "--format", "jpg"]])
+def test_a_new_photo_under_a_used_name_is_a_clash(heads, small, other, options):
+    save(small, "card/IMG_0001.jpg")
+    heads("card", "-o", "out", "--save-faces")
+    before = stamps("out")
+    save(other, "card/IMG_0001.jpg")
+    assert heads("card", "-o", "out", *options).failed_with("another input")
+    assert stamps("out") == before
+
+
+def test_the_faces_of_a_names_last_photo_outlast_its_result(photos, small, other):
     save(small, "a.png")
-    heads("a.png", "-o", "out")
-    result, chunks = Image.open("out/a.png"), PngImagePlugin.PngInfo()
-    edited = ImageOps.flip(result)
-    for name, body, _ in result.private_chunks:
-        chunks.add(name, body, after_idat=True)
-    edited.save("out/a.png", pnginfo=chunks)
-    assert b"gln-seal" in Path("out/a.png").read_bytes()
-    assert heads("a.png", "-o", "out", "--scale", 2).failed_with("edited")
-    np.testing.assert_array_equal(Image.open("out/a.png"), edited)
+    photos("a.png", "-o", "out", "--save-faces")
+    Path("out/a.png").unlink()
+    save(other, "a.png")
+    assert photos("a.png", "-o", "out", "--save-faces", "--no-detect").status == 0
+    assert files_in("out") == ["a.faces/001.png", "a.png"]
+
+
+def test_a_replacement_keeps_the_mode(heads, small):
+    save(small, "a.png")
+    command = "a.png", "-o", "out", "--sheet", "--save-faces", "--json", "out/report.jsonl"
+    heads(*command)
+    for name in files_in("out"):
+        Path("out", name).chmod(0o640)
+    before = stamps("out")
+    assert heads(*command, "--scale", 2).status == 0
+    assert not stamps("out").items() & before.items()
+    assert {Path("out", name).stat().st_mode & 0o777 for name in before} == {0o640}
+
+
+@pytest.mark.parametrize("options", [[], ["--save-faces"]])
+def test_a_replacement_that_fails_deletes_nothing(photos, photo, options):
+    save(photo, "a.png")
+    photos("a.png", "-o", "out", "--save-faces", "--scale", 1)
+    before, limits = contents("out"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, limits[1]))  # enough for a face
+    try:
+        finished = photos("a.png", "-o", "out", *options)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert finished.failed_with("out/a.png", "File too large")
+    assert contents("out") == before
+    assert "1 skipped" in photos("a.png", "-o", "out", "--save-faces", "--scale", 1).out
 
 
 @pytest.mark.parametrize("name", ["precious.jpg", "precious.png", "precious.mp4"])
-def test_a_named_file_is_replaced_only_if_it_is_ours(heads, small, other, name):
+def test_a_named_file_is_replaced_only_for_the_same_input(heads, small, other, name):
     suffix = Path(name).suffix
     save(small, f"x{suffix}", name)
     save(other, f"y{suffix}")
@@ -105,7 +140,8 @@ def test_a_named_file_is_replaced_only_if_it_is_ours(heads, small, other, name):
     assert heads(f"x{suffix}", "-o", name).failed_with(name, "did not write")
     assert contents() == before
     assert heads(f"x{suffix}", "-o", name, "--overwrite").status == 0
-    assert "1 upscaled" in heads(f"y{suffix}", "-o", name).out
+    assert "1 upscaled" in heads(f"x{suffix}", "-o", name, "--scale", 2).out
+    assert heads(f"y{suffix}", "-o", name).failed_with(name, "another input")
 
 
 def test_a_name_that_a_script_reserved_is_taken(heads, small):
@@ -197,8 +233,8 @@ def test_a_file_that_appears_during_the_work_is_kept(heads, small, monkeypatch, 
     if not has_links:
         monkeypatch.setattr(os, "link", refuse)
     save(small, "a.mp4")
-    job, settings = plan(["a.mp4"], "big.mp4"), Settings(fast=True)
-    (outcome,) = carry_out(job, settings, on_progress=lambda _: Path("big.mp4").write_text("mine"))
+    job, settings = make_plan(["a.mp4"], "big.mp4"), Settings(fast=True)
+    (outcome,) = run_job(job, settings, on_progress=lambda _: Path("big.mp4").write_text("mine"))
     assert "would overwrite big.mp4" in outcome.error
     assert Path("big.mp4").read_text() == "mine"
     assert heads("a.mp4", "-o", "free.mp4").status == 0

@@ -52,7 +52,8 @@ def test_a_report_has_a_line_for_each_input_even_on_a_rerun(photos, photo, small
     assert [f"gln: {line['error']}" for line in lines if line["error"]] == finished.errors
     assert all(list(line) == ["input", "output", "error", "faces"] for line in lines)
     for listed, found in zip(lines[1]["faces"], keras_gln.find_faces(photo), strict=True):
-        assert list(listed) == ["box", "landmarks", "score", "resolution", "model"]
+        assert list(listed) == ["box", "landmarks", "score", "resolution", "model", "trusted"]
+        assert listed.pop("trusted") == (found.resolution >= 24)
         assert listed.pop("model") in ("face-x4", "face-x8")
         for name, value in listed.items():
             np.testing.assert_allclose(value, getattr(found, name), atol=0.06)
@@ -62,7 +63,7 @@ def test_a_face_that_is_left_alone_has_no_model(heads, portrait):
     save(portrait, "a.png")
     finished = heads("a.png", "-o", "out", "--scale", 1, "--json", "-")
     assert json.loads(finished.out)["faces"][0]["model"] is None
-    assert finished.errors == ["1 upscaled x1 into out, 0 faces redrawn"]
+    assert finished.errors == ["1 upscaled x1 into out, 0 faces restored"]
 
 
 def test_a_report_read_back_as_boxes_gives_the_same_picture(photos, photo):
@@ -102,15 +103,62 @@ def test_an_entry_of_boxes_may_run_over_several_lines(photos, small):
     text = "".join(json.dumps({"input": f"{n}.png", "faces": faces}, indent=2) + "\n" for n in "ab")
     Path("boxes.json").write_text(text)
     command = "a.png", "b.png", "-o", "out", "--boxes", "boxes.json", "--no-detect"
-    assert photos(*command).out.strip() == "2 upscaled x4 into out, 2 faces redrawn"
+    assert photos(*command).out.strip() == "2 upscaled x4 into out, 2 faces restored"
     Path("boxes.json").write_text(text + "{")
-    assert photos(*command).failed_with(f"line {len(text.splitlines()) + 1} is not like")
+    assert photos(*command).failed_with(
+        "boxes.json: not valid JSON: Expecting property name", f"line {len(text.splitlines()) + 1}"
+    )
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda entries: json.dumps(entries, indent=2),
+        # Version 0.2 ended a report's last line in 64 blanks and tabs.
+        lambda entries: "\n".join(map(json.dumps, entries)) + 32 * " \t" + "\n",
+    ],
+    ids=["an array", "a report of 0.2"],
+)
+def test_boxes_are_read_from(photos, small, layout):
+    save(small, "a.png", "b.png")
+    face = {"box": [6, 6, 20, 20], "landmarks": None, "score": None, "model": "face-x4"}
+    Path("boxes").write_text(layout([{"input": f"{n}.png", "faces": [face]} for n in "ab"]))
+    finished = photos("a.png", "b.png", "-o", "out", "--boxes", "boxes", "--no-detect")
+    assert (finished.out, finished.errors) == ("2 upscaled x4 into out, 2 faces restored\n", [])
+
+
+def test_without_detection_lines_and_inputs_that_do_not_pair_up_are_named(photos, small):
+    save(small, "in/a.png", "in/b.png")
+    write_lines("boxes", {"input": "in/a.png", "faces": []}, {"input": "in/B.jpg", "faces": []})
+    assert photos("in", "-o", "out", "--boxes", "boxes").errors == []
+    finished = photos("in", "-o", "out", "--boxes", "boxes", "--no-detect")
+    assert finished.status == 0
+    assert finished.errors == [
+        "gln: in/b.png: boxes has no line for it, so no face is restored",
+        "gln: boxes: its line for in/B.jpg matches no input",
+    ]
+
+
+def test_every_pages_faces_count(photos, small):
+    small.save("a.tif", save_all=True, append_images=[small.resize((16, 16)), small.copy()])
+    finished = photos("a.tif", "-o", "out", "--json", "report.jsonl")
+    assert "3 faces restored, 1 below the useful range" in finished.out
+    faces = lines_of("report.jsonl")[0]["faces"]
+    assert [(face["page"], face["trusted"]) for face in faces] == [(1, True), (2, False), (3, True)]
+
+
+def test_a_report_gives_way_to_that_of_any_later_job(heads, small):
+    save(small, "a.png")
+    for out in ("one", "two"):
+        assert heads("a.png", "-o", out, "--json", "report.jsonl").status == 0
+        assert lines_of("report.jsonl")[0]["output"] == f"{out}/a.png"
 
 
 @pytest.mark.parametrize(
     ("entry", "cause"),
     [
         ([], "line 1 is not like"),
+        ([{"input": "a.png", "faces": []}, 7], "entry 2 of the array is not like"),
         ({"input": "a.png"}, "line 1 is not like"),
         ({"input": None, "faces": []}, "line 1 is not like"),
         ({"input": "a.png", "faces": [[1, 1, 9, 9]]}, "line 1 is not like"),

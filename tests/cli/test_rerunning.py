@@ -1,5 +1,7 @@
 """A rerun does what is missing or out of date, and tidies up after the runs before it."""
 
+import itertools
+import os
 import random
 import shutil
 import signal
@@ -12,11 +14,11 @@ import keras
 import numpy as np
 import pytest
 from disk import contents, files_in, save, stamps
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 import keras_gln
-from keras_gln.batch.batch import carry_out
-from keras_gln.batch.plan import plan
+from keras_gln.batch.job import run_job
+from keras_gln.batch.plan import make_plan
 from keras_gln.batch.settings import Settings
 from keras_gln.serve.export import export
 from keras_gln.serve.server import Server
@@ -49,7 +51,8 @@ def test_only_what_is_new_or_changed_is_done(heads, small, other):
     before = stamps("out")
     save(other, "in/changed.png", "in/new.png")
     Path("in/touched.png").touch()
-    assert heads("in", "-o", "out").out.startswith("2 upscaled x4 into out, 2 skipped")
+    finished = heads("in", "-o", "out", "--overwrite")
+    assert finished.out.startswith("2 upscaled x4 into out, 2 skipped")
     assert dict(stamps("out").items() - before.items()).keys() == {"changed.png", "new.png"}
     expected = keras_gln.upscale(other, fast=True)
     np.testing.assert_array_equal(Image.open("out/changed.png"), expected)
@@ -100,24 +103,73 @@ def test_a_new_version_on_the_server_does_all_again(gln, small):
         assert [gln(*command).out[0] for _ in range(2)] == ["1", "0"]
 
 
-def test_results_are_known_after_a_move_or_a_copy(heads, small, other):
+def test_results_are_known_after_a_move_or_a_copy(heads, small):
     save(small, "old/in/a.png")
     heads("old/in", "-o", "old/out")
     shutil.copytree("old/out", "copy", copy_function=shutil.copyfile)
     Path("old").rename("new")
     assert "1 skipped" in heads("new/in", "-o", "copy").out
-    save(other, "new/in/a.png")
-    assert heads("new/in", "-o", "new/out").out.startswith("1 upscaled")
+    assert heads("new/in", "-o", "new/out", "--scale", 2).out.startswith("1 upscaled")
+
+
+def test_output_folders_may_nest(heads, small):
+    save(small, "in/one/a.png", "in/two/b.png")
+    heads("in/one", "-o", "out/one")
+    assert heads("in", "-o", "out").out.startswith("1 upscaled x4 into out, 1 skipped")
+    assert "1 skipped" in heads("in/two", "-o", "out/two").out
+
+
+DAMAGE = {
+    "deleted": lambda record: record.unlink(),
+    "emptied": lambda record: record.write_bytes(b""),
+    "overwritten": lambda record: record.write_text(100 * "not a database"),
+    "cut short": lambda record: record.write_bytes(record.read_bytes()[:5000]),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_lost_record_loses_no_result(heads, small, damage):
+    save(small, "in/a.png")
+    heads("in", "-o", "out")
+    before = stamps("out")
+    DAMAGE[damage](Path("out/.gln-record"))
+    save(small, "in/b.png")
+    *warnings, clash = heads("in", "-o", "out", "--scale", 2).errors
+    assert "out/a.png" in clash
+    assert ".gln-record is lost" in clash
+    is_damaged = damage in ("overwritten", "cut short")
+    assert ["out/.gln-record is damaged" in line for line in warnings] == [True] * is_damaged
+    assert before.items() < stamps("out").items()
+    finished = heads("in", "-o", "out", "--scale", 2, "--overwrite")
+    assert finished.out.startswith("1 upscaled x2 into out, 1 skipped")
+    assert finished.errors == []
+
+
+def test_results_are_written_where_no_record_can_be(heads, small):
+    save(small, "in/a.png", "in/b.png")
+    Path("out/.gln-record").mkdir(parents=True)
+    finished = heads("in", "-o", "out")
+    assert (finished.status, files_in("out")) == (0, ["a.png", "b.png"])
+    assert ["out/.gln-record cannot be used" in line for line in finished.errors] == [True]
+
+
+def test_the_record_keeps_nothing_of_a_replaced_result(photos, small):
+    save(small, "a.png")
+    photos("a.png", "-o", "out", "--no-detect", "--box", "4.25,5.75,20,21")
+    assert b"5.75" in Path("out/.gln-record").read_bytes()
+    photos("a.png", "-o", "out", "--no-detect")
+    assert b"5.75" not in Path("out/.gln-record").read_bytes()
+    assert sorted(os.listdir("out")) == [".gln-record", "a.png"]
 
 
 def test_earlier_results_are_inputs_only_by_name(heads, small):
     save(small, "t/a.png", "t/b.mp4")
-    tag = PngImagePlugin.PngInfo()
-    tag.add_text("Software", "keras-gln")
-    small.save("t/by-version-0.1.png", pnginfo=tag)
     heads("t", "-o", "t/up2", "--scale", 2, "--format", "jpg")
     heads("t/a.png", "-o", "t/big.png", "--sheet", "--save-faces")
-    assert "6 earlier results passed over" in heads("t", "-o", "t/up4").out
+    finished = heads("t", "-o", "t/up4")
+    assert "5 earlier results passed over" in finished.out
+    named = ["big.faces/001.png", "big.png", "big.sheet.png", "up2/a.jpg", "up2/b.mp4"]
+    assert [line.split(": ")[1] for line in finished.errors] == [f"t/{name}" for name in named]
     assert files_in("t/up4") == ["a.png", "b.mp4"]
     assert heads("t/up2", "-o", "again").failed_with("only earlier results")
     assert heads("t/up2/a.jpg", "-o", "again").status == 0
@@ -125,13 +177,16 @@ def test_earlier_results_are_inputs_only_by_name(heads, small):
 
 def test_the_output_folder_holds_no_inputs(heads, small):
     save(small, "in/a.png", "in/big/mine.png")
-    assert heads("in", "-o", "in/big").status == 0
+    for _ in range(2):
+        finished = heads("in", "-o", "in/big")
+        assert finished.status == 0
+        assert [line.split(": ")[1] for line in finished.errors] == ["in/big/mine.png"]
     assert files_in("in") == ["a.png", "big/a.png", "big/mine.png"]
 
 
 def test_results_may_lie_beside_their_inputs(heads, small):
     save(small, "a.jpg")
-    assert [heads(".", "-o", ".").status for _ in range(2)] == [0, 0]
+    assert [heads(".", "-o", ".").errors for _ in range(2)] == [[], []]
     assert files_in(".") == ["a.jpg", "a.png"]
 
 
@@ -160,16 +215,21 @@ def test_saved_faces_last_as_long_as_their_result(heads, small):
     assert not Path("out/a.faces").exists()
 
 
-@pytest.mark.parametrize("change", range(1, 9))
-def test_a_job_killed_at_any_step_ends_as_if_it_had_not_been(heads, small, change):
+@pytest.mark.parametrize("is_replacing", [False, True])
+def test_a_job_killed_at_any_step_ends_as_if_it_had_not_been(heads, small, is_replacing):
     save(small, "a.png")
     command = "a.png", "-o", "out", "--sheet", "--save-faces", "--json", "out/report.json"
     heads(*command)
     expected = contents("out")
-    shutil.rmtree("out")
-    assert killed_at(change, *command)
-    assert heads(*command).status == 0
-    assert contents("out") == expected
+    for change in itertools.count(1):
+        shutil.rmtree("out")
+        if is_replacing:
+            heads(*command, "--scale", 2)
+        if not killed_at(change, *command):
+            break
+        assert heads(*command).errors == []
+        assert contents("out") == expected
+    assert change > 8
 
 
 def test_partial_files_of_a_running_job_are_left_to_it(heads, small):
@@ -177,8 +237,8 @@ def test_partial_files_of_a_running_job_are_left_to_it(heads, small):
     Path("out").mkdir()
     Path("out/.gln-partial-notes.png").write_text("the user's")
     Path(f"out/.gln-partial-{32 * 'a'}.png").write_text("a dead job's")
-    job = plan(["a.mp4"], "out")
-    (outcome,) = carry_out(
+    job = make_plan(["a.mp4"], "out")
+    (outcome,) = run_job(
         job, Settings(fast=True), on_progress=lambda _: heads("b.png", "-o", "out")
     )
     assert outcome.error is None
@@ -191,7 +251,7 @@ def test_two_jobs_that_want_the_same_names_lose_nothing(heads, small, other):
     save(other, *(f"b/{name}" for name in names))
 
     def run(folder):
-        return list(carry_out(plan([folder], "out"), Settings(scale=2, fast=True)))
+        return list(run_job(make_plan([folder], "out"), Settings(scale=2, fast=True)))
 
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(run, "ab")
@@ -209,7 +269,7 @@ def test_a_cancelled_job_leaves_only_whole_results(heads, small):
 
     save(small, "in/a.png", "in/b.mp4")
     with pytest.raises(KeyboardInterrupt):
-        list(carry_out(plan(["in"], "out"), Settings(fast=True), on_progress=cancel))
+        list(run_job(make_plan(["in"], "out"), Settings(fast=True), on_progress=cancel))
     assert files_in("out") == ["a.png"]
 
 
@@ -221,15 +281,14 @@ class Household:
 
     def __init__(self, heads, seed):
         self.heads, self.rng = heads, random.Random(seed)
-        self.folder_of_level, self.level_of_input = {}, {}
+        self.levels, self.level_of_input = itertools.count(24, 8), {}
         self.users_bytes, self.owners = {}, {}
         for name in ("a/x.png", "a/y.png", "b/x.png", "b/y.png"):
             self.change_input(name)
 
     def change_input(self, name=None):
         name = name or self.rng.choice(list(self.level_of_input))
-        level = self.level_of_input[name] = 8 * (3 + len(self.folder_of_level))
-        self.folder_of_level[level] = name[0]
+        level = self.level_of_input[name] = next(self.levels)
         save(Image.new("L", (32, 32), level), name)
         self.users_bytes[name] = Path(name).read_bytes()
 
@@ -248,29 +307,30 @@ class Household:
             self.owners.pop(name, None)
 
     def interrupt(self):
-        killed_at(self.rng.randint(1, 6), *self.command())
+        killed_at(self.rng.randint(1, 10), *self.command())
 
     def upscale(self):
         folder, _, _, _, scale, *_ = command = self.command()
         errors = "".join(self.heads(*command).errors)
-        assert not list(Path("out").glob(".*"))
+        assert not list(Path("out").rglob(".gln-partial*"))
         for stem in "xy":
+            level = self.level_of_input[f"{folder}/{stem}.png"]
             if f"{folder}/{stem}.png" in errors:
-                owners = {self.owners.get(name, folder) for name in self.files_of(stem)}
-                assert owners - {folder} or self.users_bytes.keys() & self.files_of(stem)
+                owners = {self.owners.get(name, level) for name in self.files_of(stem)}
+                assert owners - {level} or self.users_bytes.keys() & self.files_of(stem)
             else:
                 assert Image.open(f"out/{stem}.png").width == 32 * scale
-                assert level_of(f"out/{stem}.png") == self.level_of_input[f"{folder}/{stem}.png"]
+                assert level_of(f"out/{stem}.png") == level
 
     def check(self):
-        """The user's files are intact, and no result is gone or has passed to the other folder."""
+        """The user's files are intact, and no result is gone or has passed to another input."""
         assert self.users_bytes.items() <= contents().items()
         results = {*self.files_of("x"), *self.files_of("y")}
         gone = self.owners.keys() - results
         assert all(".faces/" in name for name in gone)  # which go with the result that they show
         self.owners = {name: owner for name, owner in self.owners.items() if name not in gone}
         for name in results - self.users_bytes.keys():
-            owner = self.folder_of_level[level_of(name)]
+            owner = level_of(name)
             assert self.owners.setdefault(name, owner) == owner
 
     def command(self):

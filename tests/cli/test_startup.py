@@ -34,7 +34,16 @@ def imports_of(*arguments, **options):
 @pytest.mark.parametrize("sample", ["astronaut.png", "photo.png"])
 def test_presets_need_nothing_that_is_slow_to_import(tmp_path, sample):
     loaded = imports_of("upscale", ROOT / "samples" / sample, "-o", tmp_path / "big.png")
-    assert not loaded & {"tensorflow", "keras", "av", "grpc", "scipy", "skimage", "keras_gln.train"}
+    assert not loaded & {
+        "tensorflow",
+        "keras",
+        "av",
+        "grpc",
+        "dask",
+        "scipy",
+        "skimage",
+        "keras_gln.train",
+    }
     expected = keras_gln.upscale(ROOT / "samples" / sample)
     np.testing.assert_array_equal(Image.open(tmp_path / "big.png"), expected)
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import threading
 from pathlib import Path
 
 import av
@@ -14,8 +15,8 @@ from references import psnr
 from skimage import data
 
 import keras_gln
-from keras_gln.batch.batch import carry_out
-from keras_gln.batch.plan import plan
+from keras_gln.batch.job import run_job
+from keras_gln.batch.plan import make_plan
 from keras_gln.batch.settings import Settings
 
 
@@ -25,6 +26,35 @@ def test_a_folder_keeps_its_layout_and_stems(heads, small):
     Path("in/Ünï/loop").symlink_to("..")
     assert heads("in", "other", "in/a.jpg", "-o", "out").status == 0
     assert files_in("out") == ["a-2.png", "a.jpg.png", "a.png", "Ünï/B.png"]
+
+
+def test_wildcards_need_no_shell(heads, small):
+    """As on Windows, where they reach the program as they were typed."""
+    save(small, "in [1]/a.png", "in [1]/b.png", "in [1]/c.jpg", "in [1]/dd.jpg", "in 1/e.png")
+    assert heads("in [1]/*.png", "in [1]/?.jpg", "-o", "out").status == 0
+    assert files_in("out") == ["a.png", "b.png", "c.png"]
+    assert heads("*.gif", "-o", "out").failed_with("*.gif: no such file")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_no_more_threads_start_than_were_asked_for(photos, small, photo, monkeypatch, threads):
+    save(small, *(f"in/{number}.png" for number in range(100)))
+    save(photo.resize((880, 400)), "large.png")
+    counts, start = [0], threading.Thread.start
+    before = set(threading.enumerate())
+
+    def start_and_count(thread):
+        start(thread)
+        counts.append(
+            sum("ThreadPool" in each.name for each in set(threading.enumerate()) - before)
+        )
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_count)
+    monkeypatch.setenv("KERAS_GLN_THREADS", "8")
+    for name in ("in", "large.png"):
+        assert photos(name, "-o", "out", "--threads", threads).status == 0
+    assert max(counts) == (threads if threads > 1 else 0)
+    assert "100 skipped" in photos("in", "-o", "out").out
 
 
 def test_each_of_many_files_gets_its_own_result(heads, small):
@@ -84,7 +114,7 @@ def test_bad_files_are_named_and_the_rest_get_done(heads, small):
     named = [line.split(": ")[1] for line in finished.errors]
     assert named == [*(f"in/{name}" for name in bad), "gone.png"]
     assert files_in("out") == ["a.png", "z.png"]
-    assert finished.out == "2 upscaled x4 into out, 2 faces redrawn, 7 failed\n"
+    assert finished.out == "2 upscaled x4 into out, 2 faces restored, 7 failed\n"
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.mp4"])
@@ -133,6 +163,7 @@ def test_a_model_that_gives_nan_writes_nothing(gln, small, name):
         (["a.png", "-o", "-", "--sheet"], "no place for --sheet"),
         (["a.png", "-o", "big.png", "--json", "big.png"], "named like a picture"),
         (["a.png", "--json", "b.png/report"], "b.png/report: Not a directory"),
+        (["a.png", "--cluster", "127.0.0.1:1", "-o", "-"], "works on shared files"),
         (["a.png", "--tls"], "go with --server"),
         (["a.png", "--aligned", "--no-detect"], "is one head"),
         (["a.png", "b.png", "--box", "1,1,9,9"], "use --boxes"),
@@ -158,7 +189,7 @@ def test_a_photo_past_the_limit_is_refused_before_it_is_decoded(photos):
 def test_a_result_too_wide_for_its_format_is_refused_before_the_work(gln):
     Image.new("L", (5000, 100)).save("a.png")
     shares = []
-    (outcome,) = carry_out(plan(["a.png"], "big.webp"), Settings(), on_progress=shares.append)
+    (outcome,) = run_job(make_plan(["a.png"], "big.webp"), Settings(), on_progress=shares.append)
     assert outcome.error.startswith("big.webp: WEBP holds up to 16383")
     assert shares == []
 
@@ -169,7 +200,7 @@ def test_the_summary_counts_what_became_of_the_faces(photos, photo, small):
     save(Image.fromarray(data.brick()[:90, :120]), "in/wall.png")
     assert photos("in", "-o", "out").out == (
         "3 upscaled x4 into out, 3 faces found, no face found in 1 picture, "
-        "1 picture taken as one cropped head, 4 faces redrawn, "
+        "1 picture taken as one cropped head, 4 faces restored, "
         "1 below the useful range (too coarse to trust)\n"
     )
     assert Image.open("out/wall.png").size == (480, 360)
