@@ -47,8 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     if (arguments.name is not None or implied) and len(arguments.models) != 1:
         raise InputError("--name, or a file as --out, goes with exactly one model")
     import_tensorflow_quietly()
-    from keras_gln.serve.export import export
-    from keras_gln.serve.exportable import export_name
+    from keras_gln.serve.export import export, export_name
     from keras_gln.serve.portable import export_file
 
     exported: dict[str, str] = {}

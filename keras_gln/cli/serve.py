@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
     import grpc
 
     from keras_gln.serve.export import export
-    from keras_gln.serve.layout import model_folders
+    from keras_gln.serve.repository import model_folders
     from keras_gln.serve.server import Server
 
     credentials = None
@@ -71,8 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check(root: Path) -> int:
-    from keras_gln.serve.layout import model_folders
-    from keras_gln.serve.repository import check_newest
+    from keras_gln.serve.repository import check_newest, model_folders
 
     if not model_folders(root):
         raise InputError(f"{root}: no model here; `gln export --out {root}` writes some")

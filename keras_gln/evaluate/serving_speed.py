@@ -17,7 +17,6 @@ from tensorflow_serving.apis.predict_pb2 import PredictRequest
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from keras_gln.runtime.engine import BATCH_SIZE
-from keras_gln.runtime.grpc import CHANNEL_OPTIONS
 from keras_gln.serve.allocator import reuse_freed_memory
 from keras_gln.serve.client import Client
 from keras_gln.serve.export import export
@@ -70,7 +69,7 @@ def measure_served(model: str, seconds: float) -> list[ServedSpeed]:
         with (
             _served(root) as address,
             Client(address) as client,
-            grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel,
+            grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)]) as channel,
         ):
             spec, predict = client.engine(SERVED_NAME).spec, PredictionServiceStub(channel).Predict
             loads = [load for load in LOADS if not (load.is_mixed and spec.fixed)]

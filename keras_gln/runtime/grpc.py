@@ -1,8 +1,6 @@
 """Runs an exported model on a TensorFlow Serving or `gln serve` server."""
 
 import json
-import random
-import time
 from typing import Any
 
 import grpc
@@ -15,12 +13,15 @@ from keras_gln.runtime.wire import CLASSES, UINT8
 from keras_gln.spec import FACE_SIZE, Spec
 
 SPEC_SIGNATURE = "spec"  # the name of its one output is the spec in JSON, so metadata shows it
-PAUSES = (0.2, 0.4, 0.8, 1.6)  # seconds, before each further attempt
-CHANNEL_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-]
+MAX_MESSAGE_BYTES = 80 * 2**20  # of a request: all the files that a call may hold, and some room
+RETRY_POLICY = {
+    "maxAttempts": 5,
+    "initialBackoff": "0.2s",  # with only milliseconds, a race in gRPC can hang the call
+    "maxBackoff": "1.6s",
+    "backoffMultiplier": 2,
+    # A server that is stopping cancels the calls that it has not begun.
+    "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED"],
+}
 HINTS = {
     "UNAVAILABLE": "is down, or differs from this client about TLS",
     "DEADLINE_EXCEEDED": "did not answer in time",
@@ -35,10 +36,19 @@ class Connection:
         self, address: str, timeout: float, credentials: grpc.ChannelCredentials | None = None
     ) -> None:
         self.address, self._timeout, self._credentials = address, timeout, credentials
+        options = {
+            "grpc.service_config": json.dumps(
+                {"methodConfig": [{"name": [{}], "retryPolicy": RETRY_POLICY}]}
+            ),
+            "grpc.per_rpc_retry_buffer_size": MAX_MESSAGE_BYTES,  # a larger one is sent only once
+            "grpc.max_receive_message_length": -1,
+            "grpc.initial_reconnect_backoff_ms": 100,
+            "grpc.max_reconnect_backoff_ms": 1000,
+        }
         if credentials is None:
-            self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
+            self._channel = grpc.insecure_channel(address, list(options.items()))
         else:
-            self._channel = grpc.secure_channel(address, credentials, CHANNEL_OPTIONS)
+            self._channel = grpc.secure_channel(address, credentials, list(options.items()))
 
     def __reduce__(self) -> tuple[type, tuple[str, float]]:
         if self._credentials is not None:
@@ -48,18 +58,12 @@ class Connection:
     def call(self, method: str, **request: object) -> Any:
         message = CLASSES[f"{method}Request"](**request).SerializeToString()
         send = self._channel.unary_unary(f"/tensorflow.serving.PredictionService/{method}")
-        deadline, pauses = time.monotonic() + self._timeout, iter(PAUSES)
-        while True:
-            try:
-                response = send(message, timeout=deadline - time.monotonic())
-                return CLASSES[f"{method}Response"].FromString(response)
-            except grpc.RpcError as error:
-                code, is_busy = error.code().name, _is_overload(error)
-                pause = next(pauses, self._timeout)
-                if not (is_busy or code == "UNAVAILABLE") or time.monotonic() + pause > deadline:
-                    hint = "is overloaded" if is_busy else HINTS.get(code, "refused the call")
-                    raise self.error(f"{hint} ({code}: {error.details()})", code) from None
-            time.sleep(pause * random.uniform(0.6, 1))  # so refused callers do not return together
+        try:
+            return CLASSES[f"{method}Response"].FromString(send(message, timeout=self._timeout))
+        except grpc.RpcError as error:
+            code = error.code().name
+            hint = HINTS.get(code, "refused the call")
+            raise self.error(f"{hint} ({code}: {error.details()})", code) from None
 
     def error(self, what: str, code: str = "FAILED_PRECONDITION") -> ServerError:
         return ServerError(f"the server at {self.address} {what}", code)
@@ -112,9 +116,3 @@ class RemoteEngine:
             return Spec(**json.loads(signatures[SPEC_SIGNATURE].outputs[0].key))
         side = inputs[0].value.tensor_shape.dim[1].size  # exports of version 0.1 have one size
         return Spec.fixed_size(FACE_SIZE // side, 3, side)
-
-
-def _is_overload(error: grpc.RpcError) -> bool:
-    """A message that is too large gets the same code, and would only be refused again."""
-    is_exhausted = error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-    return is_exhausted and "larger than max" not in (error.details() or "")

@@ -6,9 +6,8 @@ from typing import Any, Self
 
 import grpc
 import numpy as np
-from PIL import Image
 
-from keras_gln.api import Upscaler
+from keras_gln.api import Upscaled, Upscaler
 from keras_gln.errors import InputError, ServerError
 from keras_gln.media.source import Picture
 from keras_gln.pipeline.enhance import BATCH_PIXELS
@@ -37,14 +36,27 @@ class Client:
         self._engines: dict[str, RemoteEngine] = {}
 
     def upscale(
-        self, picture: Picture, scale: int | None = None, *, model: str | None = None, **look: Any
-    ) -> Image.Image | np.ndarray:
+        self,
+        picture: Picture,
+        scale: int | None = None,
+        *,
+        model: str | None = None,
+        strength: float | None = None,
+        fast: bool = False,
+    ) -> Upscaled:
         """Like `keras_gln.upscale` on one cropped head, with `model` naming a served model."""
-        return self.upscaler(scale, model, **look)(picture)
+        return self.upscaler(scale, model, strength=strength, fast=fast)(picture)
 
-    def upscaler(self, scale: int | None = None, model: str | None = None, **look: Any) -> Upscaler:
-        """An `Upscaler` whose networks run on the server. It also takes `strength` and `fast`."""
-        return Upscaler(scale, **self.options(model, **look))
+    def upscaler(
+        self,
+        scale: int | None = None,
+        model: str | None = None,
+        *,
+        strength: float | None = None,
+        fast: bool = False,
+    ) -> Upscaler:
+        """An `Upscaler` whose networks run on the server. It pickles, unless it uses TLS."""
+        return Upscaler(scale, **self.options(model, strength, fast))
 
     def options(
         self, model: str | None = None, strength: float | None = None, fast: bool = False

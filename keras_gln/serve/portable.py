@@ -15,8 +15,8 @@ from keras_gln.runtime.conversion import TOLERANCES, convert, probes
 from keras_gln.runtime.engine import Network
 from keras_gln.runtime.litert import LiteNetwork
 from keras_gln.runtime.tensorflow import traced
-from keras_gln.serve.bicubic import without_resize_op
-from keras_gln.serve.exportable import exporting
+from keras_gln.serve.export import exporting
+from keras_gln.serve.graphs.bicubic import without_resize_op
 
 ONNX_OPSET = 17
 

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
 from tensorflow_serving.apis.model_pb2 import ModelSpec
 
 from keras_gln.errors import InputError, ServerError, first_line
-from keras_gln.serve.layout import model_folders, versions
-from keras_gln.serve.servable import Servable
+from keras_gln.serve.saved_model import Servable
 
 logger = logging.getLogger(__name__)
+
+USED_NUMBERS = ".versions"  # in the root, so that it outlives a model's folder
 
 Fingerprint = frozenset[tuple[Path, int, int]]
 
@@ -104,6 +106,31 @@ class Repository:
                 return _Model(version, servable, model.seen | {version: ""})
         # With only broken versions left, the one in memory is still the best there is.
         return model if on_disk else _Model(seen=model.seen)
+
+
+def model_folders(root: Path) -> list[Path]:
+    return sorted(path for path in root.glob("[!.]*") if path.is_dir())
+
+
+def versions(model: Path) -> dict[int, Path]:
+    """A model's versions, newest first. As in TensorFlow Serving, `007` is version 7."""
+    numbered = {
+        int(path.name): path
+        for path in model.glob("*")
+        if path.name.isascii() and path.name.isdigit()
+    }
+    return dict(sorted(numbered.items(), reverse=True))
+
+
+def new_version(model: Path) -> Path:
+    """Claims a number that no export of this model has had, since a server never reloads one."""
+    used = model.parent / USED_NUMBERS / model.name
+    used.mkdir(parents=True, exist_ok=True)
+    while True:
+        number = str(max([*versions(model), *versions(used)], default=0) + 1)
+        with suppress(FileExistsError):  # another export has just claimed it
+            (used / number).touch(exist_ok=False)
+            return model / number
 
 
 def check_newest(model: Path) -> Path:

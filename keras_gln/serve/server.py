@@ -11,8 +11,8 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_pb2_grpc
 
 from keras_gln.errors import InputError
+from keras_gln.runtime.grpc import MAX_MESSAGE_BYTES
 from keras_gln.serve.repository import Repository
-from keras_gln.serve.servable import MAX_REQUEST_BYTES
 from keras_gln.serve.services import ModelService, PredictionService
 
 logger = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Server:
             ThreadPoolExecutor(max_requests + SPARE_THREADS),
             # Reusing a port would silently split its calls between this server and another.
             options=[
-                ("grpc.max_receive_message_length", MAX_REQUEST_BYTES),
+                ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
                 ("grpc.so_reuseport", 0),
             ],
             maximum_concurrent_rpcs=16 * (max_requests + SPARE_THREADS),

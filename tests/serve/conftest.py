@@ -60,7 +60,7 @@ def local():
 
 @pytest.fixture(scope="session")
 def head():
-    """Makes a head of any size and its truth, which past 160 pixels takes in its surroundings."""
+    """A head of any size and its ground truth, which past 160 pixels takes in its surroundings."""
     wide = np.pad(data.astronaut(), ((512, 512), (512, 512), (0, 0)), "reflect")
 
     def head_and_truth(width, height, scale=4):

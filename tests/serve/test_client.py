@@ -1,13 +1,13 @@
 import json
+import pickle
 import socket
 import subprocess
 import sys
-import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import get_context
 from pathlib import Path
 from threading import Event
-from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -24,20 +24,26 @@ from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
 import keras_gln
 from keras_gln import Client, InputError, ServerError
+from keras_gln.runtime.grpc import RETRY_POLICY
 from keras_gln.serve.server import Server
 
 
 @pytest.fixture
-def pauses(monkeypatch):
-    """Those between the client's attempts, which it no longer waits out."""
-    pauses = []
-    clock = SimpleNamespace(monotonic=time.monotonic, sleep=pauses.append)
-    monkeypatch.setattr("keras_gln.runtime.grpc.time", clock)
-    return pauses
+def short_pauses(monkeypatch):
+    """Between the client's attempts."""
+    monkeypatch.setitem(RETRY_POLICY, "backoffMultiplier", 1)
+
+
+class Attempts(grpc.ServerInterceptor, list):
+    """Counts calls as they begin, so also those whose message is refused."""
+
+    def intercept_service(self, continuation, details):
+        self.append(details.method.rpartition("/")[-1])
+        return continuation(details)
 
 
 @contextmanager
-def scripted_server(*outcomes, models=(MODEL,)):
+def scripted_server(*outcomes, models=(MODEL,), interceptors=()):
     """Answers each call with the next outcome, and lists the models that were called.
 
     "HANG" waits for the caller to give up. Every model is an x4 one, whatever its name says.
@@ -71,7 +77,7 @@ def scripted_server(*outcomes, models=(MODEL,)):
             content = {"tensor_content": lengths + b"".join(blanks)}
             return PredictResponse(outputs={"upscaled_bytes": content})
 
-    server = grpc.server(ThreadPoolExecutor(2))
+    server = grpc.server(ThreadPoolExecutor(2), interceptors=interceptors)
     stubs.add_PredictionServiceServicer_to_server(Scripted(), server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
@@ -118,11 +124,22 @@ def test_the_client_needs_no_tensorflow(server, small, tmp_path):
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
+def test_an_upscaler_works_in_another_process(server, small):
+    with Client(server.address) as client, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        for upscaler in client.upscaler(), client.upscaler(model=MODEL):
+            assert largest_difference(pool.submit(upscaler, small).result(), upscaler(small)) == 0
+
+
+def test_tls_credentials_say_that_they_do_not_pickle():
+    with pytest.raises(InputError, match="make a Client in each process"):
+        pickle.dumps(Client("127.0.0.1:0", credentials=grpc.ssl_channel_credentials()))
+
+
 LARGE = "large-x4 large-x8 large-x4-sharp large-x8-sharp"
 
 
 @pytest.mark.parametrize(
-    ("served", "look", "for_x4", "for_x8"),
+    ("served", "options", "for_x4", "for_x8"),
     [
         (f"{LARGE} face-x4 face-x8", {}, "large-x4 large-x4-sharp", "large-x8 large-x8-sharp"),
         (f"{LARGE} face-x4 face-x8", {"fast": True}, "face-x4", "face-x8"),
@@ -133,10 +150,10 @@ LARGE = "large-x4 large-x8 large-x4-sharp large-x8-sharp"
         ("face-x4 face-x4-sharp", {}, "face-x4 face-x4-sharp", "face-x4 face-x4-sharp"),
     ],
 )
-def test_each_head_goes_to_the_best_preset_that_is_served(head, served, look, for_x4, for_x8):
+def test_each_head_goes_to_the_best_preset_that_is_served(head, served, options, for_x4, for_x8):
     for side, wanted in ((32, for_x4), (16, for_x8)):
         with scripted_server("OK", models=served.split()) as (address, calls):
-            assert Client(address).upscale(head(side, side)[0], **look).width == 4 * side
+            assert Client(address).upscale(head(side, side)[0], **options).width == 4 * side
         assert sorted(calls) == wanted.split()
 
 
@@ -164,7 +181,7 @@ def test_the_client_sends_only_batches_of_rgb_levels(server, images):
         client.predict(images, MODEL)
 
 
-def test_outages_and_overload_are_retried():
+def test_outages_and_overload_are_retried(short_pauses):
     with scripted_server("UNAVAILABLE", "RESOURCE_EXHAUSTED", "OK") as (address, calls):
         assert Client(address).predict(FACE, MODEL).shape == (1, 128, 128, 3)
     assert len(calls) == 3
@@ -173,19 +190,23 @@ def test_outages_and_overload_are_retried():
 @pytest.mark.parametrize(
     ("code", "attempts"), [("UNAVAILABLE", 5), ("RESOURCE_EXHAUSTED", 5), ("INVALID_ARGUMENT", 1)]
 )
-def test_retries_are_bounded(pauses, code, attempts):
+def test_retries_are_bounded(short_pauses, code, attempts):
     with (
         scripted_server(code) as (address, calls),
         pytest.raises(ServerError, match="as scripted") as caught,
     ):
         Client(address).predict(FACE, MODEL)
-    assert (caught.value.code, len(calls), len(pauses)) == (code, attempts, attempts - 1)
+    assert (caught.value.code, len(calls)) == (code, attempts)
 
 
-def test_a_message_that_is_too_large_is_not_sent_again(pauses):
-    with scripted_server("OK") as (address, _), pytest.raises(ServerError) as caught:
-        Client(address).predict(np.zeros((1, 1200, 1200, 3), np.uint8), MODEL)
-    assert (caught.value.code, pauses) == ("RESOURCE_EXHAUSTED", [])
+def test_a_message_that_is_too_large_is_not_sent_again(short_pauses):
+    attempts = Attempts()
+    with (
+        scripted_server("OK", interceptors=[attempts]) as (address, _),
+        pytest.raises(ServerError, match="larger than max") as caught,
+    ):
+        Client(address).predict(np.zeros((1, 5300, 5300, 3), np.uint8), MODEL)
+    assert (caught.value.code, attempts.count("Predict")) == ("RESOURCE_EXHAUSTED", 1)
 
 
 def test_a_call_has_a_deadline():
@@ -196,7 +217,7 @@ def test_a_call_has_a_deadline():
         Client(address, timeout=0.2).predict(FACE, MODEL)
 
 
-def test_failures_get_one_line_that_names_the_cause(gln, server, small, pauses):
+def test_failures_get_one_line_that_names_the_cause(gln, server, small, short_pauses):
     small.save("a.png")
     upscale = ["upscale", "a.png", "-o", "out", "--aligned", "--server"]
     assert gln(*upscale, server.address, "--model", "nobody").failed_with("does not have", "nobody")
@@ -207,7 +228,7 @@ def test_failures_get_one_line_that_names_the_cause(gln, server, small, pauses):
         assert gln(*upscale, address).failed_with(address, "is down")
 
 
-def test_tls(gln, root, small):
+def test_tls(gln, root, small, short_pauses):
     authority = trustme.CA()
     authority.cert_pem.write_to_path("ca.pem")
     issued = authority.issue_cert("127.0.0.1")

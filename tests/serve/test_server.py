@@ -16,7 +16,7 @@ from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 from keras_gln import InputError
-from keras_gln.serve.servable import Servable
+from keras_gln.serve.saved_model import Servable
 from keras_gln.serve.server import Server
 
 

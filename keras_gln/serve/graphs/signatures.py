@@ -8,12 +8,10 @@ import tensorflow as tf
 
 from keras_gln.models.specs import spec_of
 from keras_gln.runtime.grpc import SPEC_SIGNATURE
-from keras_gln.serve.decoding import decode, encode
-from keras_gln.serve.headers import stored_sides
-from keras_gln.serve.limits import checked_batch, checked_bytes, checked_sides
-from keras_gln.serve.loops import collected
-from keras_gln.serve.network import HOST, SIDES, VALUES, window_network
-from keras_gln.serve.windows import Windows
+from keras_gln.serve.graphs.checks import checked_batch, checked_bytes, checked_sides
+from keras_gln.serve.graphs.files import decode, encode, stored_sides
+from keras_gln.serve.graphs.network import HOST, SIDES, VALUES, collected, window_network
+from keras_gln.serve.graphs.windows import GraphWindows
 
 FILES = tf.TensorSpec([None], tf.string, "image_bytes")
 RGBA = tf.TensorSpec([None, None, 4], tf.uint8)
@@ -47,7 +45,7 @@ class _Graphs:
         with tf.device(HOST):
             images = checked_batch(images, self.images)
             sides = tf.tile(tf.shape(images)[None, 1:3], [tf.shape(images)[0], 1])
-            windows = Windows(checked_sides(images, sides, self._spec), self._spec)
+            windows = GraphWindows(checked_sides(images, sides, self._spec), self._spec)
             values, sides = windows.cut(), windows.sides()
         enlarged = self._network(values, sides)
         with tf.device(HOST):
@@ -62,14 +60,14 @@ class _Graphs:
     def encoded(self, image_bytes: tf.Tensor) -> Outputs:
         def read(number: tf.Tensor) -> list[tf.Tensor]:
             picture = decode(files[order[number]])
-            windows = Windows(picture[None, ..., :3], self._spec)
+            windows = GraphWindows(picture[None, ..., :3], self._spec)
             values = windows.cut()
             return [picture, values, windows.sides(), tf.size(values) * self._spec.scale**2]
 
         def write(number: tf.Tensor) -> tf.Tensor:
             picture = pictures.read(number)
             own = enlarged[ends[number] - lengths.read(number) : ends[number]]
-            joined = Windows(picture[None, ..., :3], self._spec).joined(own)
+            joined = GraphWindows(picture[None, ..., :3], self._spec).joined(own)
             return encode(joined[0], picture[..., 3:])
 
         with tf.device(HOST):

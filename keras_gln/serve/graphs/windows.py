@@ -1,4 +1,4 @@
-"""Padding and tiling in a graph, to the same windows as `upscaling.crops` cuts in NumPy."""
+"""Padding and tiling in a graph, to the same windows as `pipeline.tiling` cuts in NumPy."""
 
 import math
 
@@ -8,7 +8,7 @@ from keras_gln.media.pixels import luma
 from keras_gln.spec import Spec
 
 
-class Windows:
+class GraphWindows:
     """Those that cover a batch of uint8 RGB pictures."""
 
     def __init__(self, pictures: tf.Tensor, spec: Spec) -> None:

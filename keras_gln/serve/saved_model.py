@@ -9,14 +9,15 @@ import tensorflow as tf
 from grpc import StatusCode
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow.core.framework.types_pb2 import DataType
-from tensorflow.core.protobuf.meta_graph_pb2 import SignatureDef
+from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef, SignatureDef
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 from tensorflow_serving.apis.predict_pb2 import PredictRequest, PredictResponse
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from keras_gln.errors import ServerError
-from keras_gln.serve.layout import WARM_UP_FILE, read_meta_graph
+from keras_gln.runtime.grpc import MAX_MESSAGE_BYTES
 
-MAX_REQUEST_BYTES = 80 * 2**20  # all the files that an export's graph takes, with room to spare
+WARM_UP_FILE = Path("assets.extra", "tf_serving_warmup_requests")
 MAX_RANK = 32
 STRING_OVERHEAD = 64  # bytes
 
@@ -80,6 +81,10 @@ class Servable:
         return response
 
 
+def read_meta_graph(version: Path) -> MetaGraphDef:
+    return SavedModel.FromString((version / "saved_model.pb").read_bytes()).meta_graphs[0]
+
+
 def _fetches(request: PredictRequest, signature: SignatureDef) -> dict[str, str]:
     fetches = {}
     for alias in request.output_filter or signature.outputs:
@@ -105,8 +110,8 @@ def _parse(alias: str, tensor: TensorProto, dtype: tf.DType) -> np.ndarray:
         size = count * STRING_OVERHEAD + (count - len(tensor.string_val)) * repeated
     else:
         size = count * dtype.size
-    if size > MAX_REQUEST_BYTES or len(tensor.tensor_shape.dim) > MAX_RANK:
-        raise _invalid(f"{alias} is too large; the limit is {MAX_REQUEST_BYTES} bytes")
+    if size > MAX_MESSAGE_BYTES or len(tensor.tensor_shape.dim) > MAX_RANK:
+        raise _invalid(f"{alias} is too large; the limit is {MAX_MESSAGE_BYTES} bytes")
     try:
         return tf.io.parse_tensor(tensor.SerializeToString(), dtype).numpy()
     except (tf.errors.OpError, ValueError):

@@ -4,7 +4,7 @@ Windows of every size go there together in one flat tensor, and come back in ano
 waits for a copy. A turn takes a bounded batch, so the network's memory does not grow with a call.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import keras
 import tensorflow as tf
@@ -12,8 +12,7 @@ import tensorflow as tf
 from keras_gln.media.pixels import luma, quantise
 from keras_gln.models.specs import spec_of
 from keras_gln.runtime.tensorflow import Graph
-from keras_gln.serve.bicubic import resize, without_resize_op
-from keras_gln.serve.loops import collected
+from keras_gln.serve.graphs.bicubic import resize, without_resize_op
 
 HOST = "/device:CPU:0"
 TURN_PIXELS = 32 * 128**2  # of the results of one batch, unless a single window has more
@@ -50,9 +49,9 @@ def _in_colour(model: keras.Model) -> Graph:
     if spec.channels == 3:
         return network
 
-    def on_luma(small: tf.Tensor) -> tf.Tensor:
-        grey = luma(small)
-        return network(grey) + resize(small - grey, spec.scale * tf.shape(small)[1:3])
+    def on_luma(low_res: tf.Tensor) -> tf.Tensor:
+        grey = luma(low_res)
+        return network(grey) + resize(low_res - grey, spec.scale * tf.shape(low_res)[1:3])
 
     return on_luma
 
@@ -66,3 +65,24 @@ def _batches(sides: tf.Tensor, most_pixels: int) -> tf.Tensor:
     counts = tf.concat([firsts[1:], numbers[-1:] + 1], 0) - firsts
     starts = tf.gather(tf.cumsum(3 * pixels, exclusive=True), firsts)
     return tf.concat([starts[:, None], counts[:, None], tf.gather(sides, firsts)], 1)
+
+
+def collected(
+    step: Callable[[tf.Tensor], Sequence[tf.Tensor]],
+    turns: tf.Tensor,
+    kinds: Sequence[tf.TensorSpec],
+) -> list[tf.TensorArray]:
+    """An array for each of `step`'s results. Turns never overlap, so neither does their memory."""
+
+    def turn(number: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple[tf.Tensor, object]:
+        results = zip(arrays, step(number), strict=True)
+        return number + 1, [array.write(number, result) for array, result in results]
+
+    empty = [
+        tf.TensorArray(kind.dtype, turns, infer_shape=False, element_shape=kind.shape)
+        for kind in kinds
+    ]
+    _, arrays = tf.while_loop(
+        lambda number, _: number < turns, turn, (0, empty), parallel_iterations=1
+    )
+    return arrays
