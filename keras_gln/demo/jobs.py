@@ -110,7 +110,8 @@ class Job:
         source, boxes = self.upload.source, self.controls.faces or ()
         target = folder / f"{self.controls.clip_stem}{kind.default_suffix(source)}"
         restore_clip(source, target, self.controls.pipeline(), boxes, consider, self.on_progress)
-        return self._shown(folder, after=fullest[0]) | {"file": self._address(target)}
+        aspect = _pixel_aspect(source) if kind is Kind.VIDEO else 1
+        return self._shown(folder, aspect, after=fullest[0]) | {"file": self._address(target)}
 
     def _analyse(self) -> Scene:
         pipeline = self.controls.pipeline()
@@ -125,34 +126,47 @@ class Job:
             [scene], on_progress, partial(cached_background, self.upload.folder)
         )[0]
 
-    def _shown(self, folder: Path, **results: Restoration) -> dict[str, Any]:
+    def _shown(
+        self, folder: Path, pixel_aspect: float = 1, **results: Restoration
+    ) -> dict[str, Any]:
         result = results["after"]
         self.upload.info = result.info
         height, width = result.scene.source.colour.shape[:2]
         faces = sorted(
             zip(result.faces, result.scene.heads, strict=True), key=lambda each: each[1].x
         )
+        shown_width = max(1, round(width * pixel_aspect))
         return {
-            "width": width,
+            "size": result.values.shape[1::-1],
+            "width": shown_width,
             "height": height,
             "scale": result.scale,
-            "layers": save_layers(folder, results),
+            "layers": save_layers(folder, results, shown_width),
             "isOneHead": result.scene.is_one_head,
-            "faces": [_described(face, head, (height, width)) for face, head in faces],
+            "faces": [
+                _described(face, head, (height, width), shown_width / width) for face, head in faces
+            ],
         }
 
     def _address(self, path: Path) -> str:
         return f"/uploads/{path.relative_to(self.workspace.folder).as_posix()}"
 
 
+def _pixel_aspect(video: Path) -> float:
+    from keras_gln.media.video.reading import Video  # which needs the `video` extra
+
+    return Video(video, lambda width, height: None).pixel_aspect
+
+
 def _presence(frame: Restoration) -> float:
     return sum(head.weight for head in frame.scene.heads)
 
 
-def _described(face: Face, head: Head, shape: Sequence[int]) -> dict[str, Any]:
+def _described(face: Face, head: Head, shape: Sequence[int], stretch: float) -> dict[str, Any]:
     rows, columns = head.window(max(1, round(head.side)), shape)
+    left = int(stretch * columns.start)
     return face.as_json() | {
         "angle": head.angle,
         "isDoubtful": not face.trusted,
-        "closeUp": [columns.start, rows.start, columns.stop, rows.stop],
+        "closeUp": [left, rows.start, max(left + 1, round(stretch * columns.stop)), rows.stop],
     }

@@ -15,6 +15,7 @@ from starlette.responses import FileResponse, JSONResponse, Response, StreamingR
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from keras_gln.demo.archive import add_to_archive
 from keras_gln.demo.jobs import Controls, Job
 from keras_gln.demo.layers import view
 from keras_gln.demo.progress import explained, progress_lines
@@ -24,7 +25,7 @@ from keras_gln.media.kinds import kind_of
 from keras_gln.pipeline.scene import Progress
 
 STATIC = Path(__file__).with_name("static")
-MOST_ORDER_BYTES = 10**7
+MOST_CONTROLS_BYTES = 10**7
 
 
 def application(workspace: Workspace, workers: Executor) -> Starlette:
@@ -33,14 +34,16 @@ def application(workspace: Workspace, workers: Executor) -> Starlette:
     routes = [
         Route("/uploads", api.reserve, methods=["POST"]),
         Route("/uploads/{key}", api.receive, methods=["PUT"]),
+        Route("/uploads/{key}", api.send, methods=["GET"]),
         Route("/uploads/{key}", api.remove, methods=["DELETE"]),
         Route("/uploads/{key}/preview", partial(api.run, Job.preview), methods=["POST"]),
         Route("/uploads/{key}/download", partial(api.run, Job.download), methods=["POST"]),
+        Route("/uploads/{key}/members", api.add_member, methods=["POST"]),
         Route("/uploads/{key}/{folder}/{name}", api.made),
         Mount("/", StaticFiles(directory=STATIC, html=True)),
     ]
-    faults = InputError, OSError, ClientDisconnect
-    return Starlette(routes=routes, exception_handlers=dict.fromkeys(faults, _refusal))
+    errors = InputError, OSError, ClientDisconnect
+    return Starlette(routes=routes, exception_handlers=dict.fromkeys(errors, _refusal))
 
 
 class _Api:
@@ -64,12 +67,26 @@ class _Api:
         kind = await run_in_threadpool(kind_of, source)
         return JSONResponse({"kind": kind.name.lower()})
 
+    def send(self, request: Request) -> Response:
+        return FileResponse(self._workspace.get(request.path_params["key"]).source)
+
+    def add_member(self, request: Request) -> Response:
+        """Copy a finished file into an upload that serves as a ZIP archive."""
+        key, _, place = (
+            request.query_params.get("file", "").removeprefix("/uploads/").partition("/")
+        )
+        with self._workspace.holding(request.path_params["key"]) as archive:
+            result = self._workspace.get(key).made(place)
+            self._workspace.make_room(result.stat().st_size)
+            add_to_archive(archive.source, result, request.query_params.get("name", ""))
+        return Response(status_code=204)
+
     def remove(self, request: Request) -> Response:
         self._workspace.remove(request.path_params["key"])
         return Response(status_code=204)
 
     async def run(self, task: Callable[[Job], Any], request: Request) -> Response:
-        _check_length(request, MOST_ORDER_BYTES)
+        _check_length(request, MOST_CONTROLS_BYTES)
         key, body = request.path_params["key"], await request.body()
         self._workspace.get(key)  # a missing one is told by the status, before the stream starts
         try:
@@ -88,13 +105,11 @@ class _Api:
         """A finished file, or a view of a layer."""
         key, folder, name = request.path_params.values()
         upload = self._workspace.get(key)
-        paths = {(path.parent.name, path.name): path for path in upload.folder.glob("*/*")}
-        if layer := paths.get((folder, f"{name}.npy")):
-            box, (width,) = _numbers(request, "box", 4), _numbers(request, "width", 1)
-            return Response(view(layer, box, width, upload.info), media_type="image/png")
-        if (folder, name) not in paths:
-            raise GoneError
-        return FileResponse(paths[folder, name])
+        if "box" not in request.query_params:
+            return FileResponse(upload.made(f"{folder}/{name}"))
+        box, (width,) = _numbers(request, "box", 4), _numbers(request, "width", 1)
+        before, layer = (upload.made(f"{folder}/{each}.tif") for each in ("before", name))
+        return Response(view(before, layer, box, width, upload.info), media_type="image/png")
 
 
 def _check_length(request: Request, limit: int) -> None:

@@ -43,6 +43,13 @@ class Upload:
     def folder(self) -> Path:
         return self.source.parent
 
+    def made(self, place: str) -> Path:
+        """The file at "SUBFOLDER/NAME". It is looked up, so that no request can name another."""
+        for path in self.folder.glob("*/*"):
+            if f"{path.parent.name}/{path.name}" == place:
+                return path
+        raise GoneError
+
     @contextmanager
     def replacing(self, purpose: str) -> Iterator[Path]:
         """Yield a new subfolder. If the block succeeds, it is the only one left for its purpose."""

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ from keras_gln.spec import Spec
 
 MAIN = "main"  # the graph that enlarges; any others are the two-step method's autoencoders
 INDEX = "index"
+
+# NumPy reads headers with Python's own parser, which in some versions fails on parallel threads.
+_PARSING = Lock()
 
 
 class Loan(NamedTuple):
@@ -44,7 +48,7 @@ def write_graphs(
 
 
 def read_graphs(path: Path) -> tuple[dict[str, bytes], Spec | None]:
-    with np.load(path) as archive:
+    with _PARSING, np.load(path) as archive:
         arrays = dict(archive)
     index = json.loads(arrays.pop(INDEX).item())
     lent = cache(lendable_bytes)
@@ -57,5 +61,5 @@ def read_graphs(path: Path) -> tuple[dict[str, bytes], Spec | None]:
 
 def lendable_bytes(archive: Path, array: str) -> np.ndarray:
     """In LiteRT's order, in which a kernel's output channels come first."""
-    with np.load(archive) as arrays:
+    with _PARSING, np.load(archive) as arrays:
         return np.moveaxis(arrays[array], -1, 0).ravel().view(np.uint8)

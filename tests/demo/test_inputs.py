@@ -1,6 +1,8 @@
 """Giving the page files of every kind, and taking them back."""
 
 import re
+from fractions import Fraction
+from zipfile import ZipFile
 
 import numpy as np
 import pillow_heif
@@ -49,15 +51,10 @@ def test_each_of_several_photos_gets_its_result(visitor, photo, saved, tmp_path,
         visitor.sees_faces(3)
     eventually(lambda: len(list(kept.glob("*/*"))) == len(paths))
 
-    downloads = []
-    visitor.page.on("download", lambda download: downloads.append(download))
-    visitor.button("Download all").click()
-    while len(downloads) < len(paths):
-        visitor.page.wait_for_event("download")
-    made = {each.suggested_filename: each.path() for each in downloads}
+    made = ZipFile(visitor.download("Download all").path())
     for path in paths:
         expected = Image.open(by_command(path, "--fast", "--strength", 0.5))
-        np.testing.assert_array_equal(Image.open(made[f"{path.stem}-x4.png"]), expected)
+        np.testing.assert_array_equal(Image.open(made.open(f"{path.stem}-x4.png")), expected)
 
 
 def test_an_animation_plays_and_keeps_its_frames(visitor, frames, saved, by_command):
@@ -161,3 +158,12 @@ def test_a_file_that_the_server_let_go_is_sent_again(visitor, group, small, save
     np.testing.assert_array_equal(levels(visitor.download().path()), levels(by_command(group)))
     visitor.button("head.png done").click()
     visitor.sees("head.png", 128, 128)
+
+
+def test_a_clip_with_wide_pixels_is_shown_in_its_true_shape(visitor, frames, tmp_path):
+    squeezed = [np.asarray(frame.resize((110, 100))) for frame in frames[:2]]
+    write_video(tmp_path / "wide.mp4", squeezed, sample_aspect_ratio=Fraction(2))
+    visitor.drop(tmp_path / "wide.mp4")
+    visitor.sees("wide.mp4", 440, 400)
+    shown = visitor.stage.locator("img.after").first.bounding_box()
+    assert shown["width"] / shown["height"] == pytest.approx(2.2, rel=0.01)

@@ -170,11 +170,80 @@ def test_a_phone_has_the_faces_then_the_comparison_then_the_controls(visit, grou
     assert faces["y"] < stage["y"] < stage["y"] + stage["height"] < min(settings["y"], 740)
     assert visitor.page.evaluate("document.documentElement.scrollWidth") == 360
 
-    fitted = visitor.stage.locator(".after .picture").bounding_box()["width"]
-    touch = visitor.page.context.new_cdp_session(visitor.page)
-    for kind, apart in ("touchStart", 40), ("touchMove", 60), ("touchMove", 120):
-        points = [{"x": 180 + way * apart, "y": stage["y"] + 150} for way in (-1, 1)]
-        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    eventually(
-        lambda: visitor.stage.locator(".after .picture").bounding_box()["width"] > 2 * fitted
-    )
+    fitted = visitor.width()
+    visitor.pinch(180, stage["y"] + 150)
+    eventually(lambda: visitor.width() > 2 * fitted)
+
+
+def test_on_a_touch_screen_a_tap_adds_a_face_and_a_pinch_only_zooms(visit, group):
+    visitor = visit(**PHONE)
+    visitor.drop(group)
+    visitor.sees("group.png", 880, 400)
+    visitor.button("Add or remove").tap()
+    outlines = visitor.page.locator("#outlines button")
+    visitor.page.touchscreen.tap(*visitor.point(120, 70, 220))
+    visitor.sees_faces(4)
+    expect(outlines).to_have_count(4)
+    visitor.page.touchscreen.tap(*visitor.point(120, 70, 220))
+    visitor.sees_faces(3)
+    fitted = visitor.width()
+    visitor.pinch(*visitor.point(110, 85, 220))
+    eventually(lambda: visitor.width() > 2 * fitted)
+    assert outlines.count() == 3
+
+
+def test_a_face_that_was_added_goes_by_the_cross_on_its_close_up(visitor, group):
+    visitor.drop(group)
+    visitor.sees("group.png", 880, 400)
+    visitor.button("Add or remove").click()
+    visitor.page.mouse.click(*visitor.point(207, 80, 220))
+    visitor.sees_faces(4)
+    visitor.button("Remove face 4").click()
+    visitor.sees_faces(3)
+
+
+def test_a_drag_moves_a_zoomed_picture_while_faces_are_added(visitor, group):
+    visitor.drop(group)
+    visitor.sees("group.png", 880, 400)
+    for button in "Zoom in", "Zoom in", "Add or remove":
+        visitor.button(button).click()
+    x, y = visitor.point(120, 70, 220)
+    visitor.drag((x, y), (x - 100, y))
+    assert visitor.point(120, 70, 220) == pytest.approx((x - 100, y), abs=2)
+    assert visitor.page.locator("#outlines button").count() == 3
+    visitor.page.keyboard.down("Shift")
+    visitor.drag(visitor.point(120, 50, 220), visitor.point(120, 62, 220))
+    added = visitor.button("Remove outline 4").bounding_box()
+    assert added["height"] == pytest.approx(12 * visitor.width() / 220, abs=2)
+
+
+def test_all_controls_fit_320_pixels_and_the_focus_outlives_its_button(visit, group):
+    visitor = visit(viewport={"width": 320, "height": 640})
+    visitor.drop(group)
+    visitor.sees("group.png", 880, 400)
+    visitor.button("Remove face 1").click()
+    visitor.sees_faces(2)
+    for control in visitor.page.locator(
+        ":is(.bar, aside) :is(button, select, input):visible"
+    ).all():
+        box = control.bounding_box()
+        assert 0 <= box["x"] <= 320 - box["width"]
+    for button, heir in ("Undo changes", "Add or remove"), ("Clear", "Choose files"):
+        visitor.button(button).press("Enter")
+        expect(visitor.button(heir)).to_be_focused()
+
+
+@pytest.mark.parametrize("failures", [1, 1000])
+def test_a_picture_that_does_not_arrive_is_fetched_again_or_reported(visitor, group, failures):
+    left = [None] * failures
+
+    def spoil(route):
+        route.fulfill(body="no picture") if left and not left.pop() else route.continue_()
+
+    visitor.page.route("**/after?box=0,0,220,100*", spoil)
+    visitor.drop(group)
+    if failures > 1:
+        expect(visitor.page.get_by_role("alert")).to_contain_text("could not show")
+    else:
+        visitor.sees("group.png", 880, 400)
+        assert visitor.stage.locator("img.after").first.evaluate("image => image.naturalWidth")

@@ -68,6 +68,24 @@ class Visitor:
         box = self.stage.locator(".after .picture").bounding_box()
         return box["x"] + x * box["width"] / width, box["y"] + y * box["width"] / width
 
+    def width(self):
+        """Of the picture on the screen."""
+        return self.stage.locator(".after .picture").bounding_box()["width"]
+
+    def pinch(self, x, y):
+        """Two fingers, which end three times as far apart as they began."""
+        touch = self.page.context.new_cdp_session(self.page)
+        for kind, apart in ("touchStart", 40), ("touchMove", 60), ("touchMove", 120):
+            points = [{"x": x + way * apart, "y": y} for way in (-1, 1)]
+            touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=2)
+        self.page.mouse.up()
+
     def look(self, locator=None):
         return levels(io.BytesIO((locator or self.stage).screenshot()))
 
@@ -76,7 +94,7 @@ class Visitor:
         clip = {"x": round(corner[0]), "y": round(corner[1]), "width": width, "height": height}
         return levels(io.BytesIO(self.page.screenshot(clip=clip)))
 
-    def download(self):
+    def download(self, button="Download"):
         with self.page.expect_download() as started:
-            self.button("Download").click()
+            self.button(button).click()
         return started.value

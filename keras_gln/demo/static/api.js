@@ -14,6 +14,12 @@ function unreachable() {
   throw new Error("the server does not answer; is `gln demo` still running?");
 }
 
+/** Resolves to the address of a new, empty upload. */
+async function reserve(name, size) {
+  const query = new URLSearchParams({ name, size });
+  return (await (await ask(`/uploads?${query}`, { method: "POST" })).json()).url;
+}
+
 /** Resolves to the upload's `url` and `kind`. */
 export async function upload(file, signal) {
   await file
@@ -22,8 +28,7 @@ export async function upload(file, signal) {
     .catch(() => {
       throw new Error("it is a folder, or has been moved or changed since it was chosen");
     });
-  const query = new URLSearchParams({ name: file.name, size: file.size });
-  const { url } = await (await ask(`/uploads?${query}`, { method: "POST" })).json();
+  const url = await reserve(file.name, file.size);
   try {
     return { url, ...(await (await ask(url, { method: "PUT", body: file, signal })).json()) };
   } catch (error) {
@@ -34,6 +39,26 @@ export async function upload(file, signal) {
 
 export function remove({ url }) {
   fetch(url, { method: "DELETE", keepalive: true }).catch(() => {}); // it expires anyway
+}
+
+/** A ZIP file that grows on the server. It has a `url` once it holds anything. */
+export class Archive {
+  url = null;
+  #reserved = null;
+
+  constructor(name) {
+    this.name = name;
+  }
+
+  async add(file, name) {
+    const url = await (this.#reserved ??= reserve(this.name, 0));
+    await ask(`${url}/members?${new URLSearchParams({ file, name })}`, { method: "POST" });
+    this.url = url;
+  }
+
+  remove() {
+    if (this.url) remove(this);
+  }
 }
 
 /** Runs a job, which is "preview" or "download", until it ends or the signal aborts it. */
@@ -69,9 +94,18 @@ export function views(result, box, density, loading = "eager") {
 
 /** Rejects with the reason if one of those images cannot be shown. */
 export async function decoded(images) {
-  const one = (image) => image.decode().catch(() => ask(image.src));
-  await Promise.all(Object.values(images).map(one));
+  await Promise.all(Object.values(images).map((image) => image.decode().catch(() => retry(image))));
   return images;
+}
+
+/** For an image that failed, which unlike a request does not say why. */
+export async function retry(image) {
+  const { src } = image;
+  await ask(src);
+  image.src = src;
+  await image.decode().catch(() => {
+    throw new Error("the browser could not show its result");
+  });
 }
 
 /** The sharp layer lies over the faithful one, and the style sheet fades it by the strength. */

@@ -11,6 +11,7 @@ const HINTS = {
   still: "Drag to compare with plain bicubic. Scroll or pinch to zoom.",
   editing:
     "Click a missed face, or drag from its forehead to its chin. Click an outline to remove it. " +
+    "Once zoomed in, a drag moves the picture, and with Shift it marks a face. " +
     "Arrows, + and − move the square, and Enter adds it.",
   video: "Drag to compare. The download keeps any sound.",
   animation: "Drag to compare.",
@@ -22,11 +23,20 @@ const HINTS = {
 const $ = (selector) => document.querySelector(selector);
 const onClick = (selector, act) => $(selector).addEventListener("click", act);
 
+/** For a button that hides itself, and so must hand the keyboard's focus to another. */
+function onVanishingClick(selector, act, heir) {
+  onClick(selector, () => {
+    act();
+    $(heir).focus({ preventScroll: true });
+  });
+}
+
 const form = $("#settings");
 const session = new Session(settings(), draw, (href, download) => {
   Object.assign(document.createElement("a"), { href, download }).click();
 });
-const comparison = new Comparison($("#stage"), (result, error) => session.lose(result, error));
+const onLost = (result, error) => session.lose(result, error);
+const comparison = new Comparison($("#stage"), onLost);
 const marks = new Marks($("#marks"), comparison.viewport, (faces) => session.setFaces(faces));
 const player = new Player(comparison.sides);
 const shown = { items: null, item: null, result: null, isPlaying: false, isPlayable: true };
@@ -50,6 +60,7 @@ function draw() {
   }
   if (item !== shown.item || item?.result !== shown.result) showResult(item);
   drawFiles();
+  write($("#unsaved"), session.unsaved.join("\n"));
   if (!item) return;
   const state = session.stateOf(item);
   $("#work").dataset.state = state;
@@ -68,7 +79,7 @@ function showResult(item) {
     draw();
   };
   const remove = result && isEditable(item) ? (face) => marks.remove(face) : null;
-  showCloseUps($("#close-ups"), result, look, remove);
+  showCloseUps($("#close-ups"), result, look, remove, onLost);
   if (result) comparison.show(result);
   setPlaying(isMoving(item) && !matchMedia("(prefers-reduced-motion)").matches);
 }
@@ -107,7 +118,7 @@ function fileButton(item) {
 }
 
 function drawNotices({ file, job, outcome }, state) {
-  const busy = job ?? session.items.find((item) => item.job)?.job;
+  const busy = job ?? session.jobs[0];
   $("#working").hidden = !busy || ["failed", "cancelled"].includes(state);
   $("#stopped").hidden = state !== "cancelled";
   $("#error").hidden = state !== "failed";
@@ -147,7 +158,7 @@ function drawControls(item, state) {
   // Unlike `disabled`, this lets the button keep the keyboard's focus while it saves.
   $("#download").ariaDisabled = state !== "done";
   form.elements.format.hidden = item.isClip;
-  const size = result && `${result.scale * result.width}×${result.scale * result.height}`;
+  const size = result?.size.join("×");
   const isReady = state === "done" || item.job?.name === "download";
   write($("#summary"), isReady ? `${file.name} at ${size}` : "");
 }
@@ -177,17 +188,15 @@ watchInputs((files) => {
 form.addEventListener("input", drawStrength);
 form.addEventListener("change", () => session.configure(settings()));
 onClick("#download", () => {
-  if (session.stateOf(session.selected) === "done") session.download([session.selected]);
+  if (session.stateOf(session.selected) === "done") session.download(session.selected);
 });
-onClick("#download-all", () => {
-  session.download(session.items.filter((item) => session.stateOf(item) !== "failed"));
-});
-onClick("#clear", () => session.open([]));
-onClick("#cancel", () => session.cancel());
-onClick("#stopped .retry", () => session.retry());
-onClick("#error .retry", () => session.retry());
+onClick("#download-all", () => session.downloadAll());
+onVanishingClick("#clear", () => session.open([]), "#choose");
+onVanishingClick("#cancel", () => session.cancel(), "#stage");
+onVanishingClick("#stopped .retry", () => session.retry(), "#stage");
+onVanishingClick("#error .retry", () => session.retry(), "#stage");
 onClick("#edit-faces", () => setEditing(!marks.isOpen));
-onClick("#reset-faces", () => session.setFaces(null));
+onVanishingClick("#reset-faces", () => session.setFaces(null), "#edit-faces");
 onClick("#fit", () => comparison.viewport.fit());
 onClick("#real-pixels", () => comparison.viewport.showRealPixels());
 onClick("#zoom-in", () => comparison.viewport.step(1));
@@ -201,5 +210,8 @@ addEventListener("keydown", ({ key }) => {
   setEditing(false);
   $("#edit-faces").focus();
 });
-addEventListener("pagehide", () => session.open([]));
+addEventListener("pagehide", () => {
+  session.cancel();
+  session.open([]);
+});
 drawStrength();

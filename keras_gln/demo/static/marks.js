@@ -4,8 +4,10 @@ import { ARROWS, SIGNS, clamp, place } from "./viewport.js";
 
 const SMALLEST_FACE = 6;
 const CLICK_SLACK = 6; // screen pixels that a pointer may slip before it is a drag
+const ROUNDING = 0.01; // of a box, on its way through the server
 
 const middle = ({ box: [left, top, width, height] }) => [left + width / 2, top + height / 2];
+const onScreen = ({ clientX, clientY }) => [clientX, clientY];
 const distance = (from, to) => Math.hypot(to[0] - from[0], to[1] - from[1]);
 
 export class Marks {
@@ -17,7 +19,7 @@ export class Marks {
   #faces = [];
   #centre;
   #side;
-  #pressedAt = null;
+  #gesture = null; // the latest press, and what has become of it
 
   /** `onEdit` is called with all the faces that there should now be. */
   constructor(layer, viewport, onEdit) {
@@ -30,8 +32,8 @@ export class Marks {
     this.#square.addEventListener("keydown", (event) => this.#onKey(event));
     layer.addEventListener("pointerdown", (event) => this.#onPress(event));
     layer.addEventListener("pointermove", (event) => this.#onMove(event));
-    layer.addEventListener("pointerup", () => this.#pressedAt && this.#add());
-    layer.addEventListener("lostpointercapture", () => (this.#pressedAt = null));
+    layer.addEventListener("pointerup", () => this.#onRelease());
+    layer.addEventListener("pointercancel", () => (this.#gesture = null));
   }
 
   get isOpen() {
@@ -58,13 +60,19 @@ export class Marks {
   }
 
   remove(face) {
-    this.#onEdit(this.#faces.filter(({ box }) => `${box}` !== `${face.box}`));
+    const isOther = ({ box }) => box.some((value, at) => Math.abs(value - face.box[at]) > ROUNDING);
+    this.#onEdit(this.#faces.filter(isOther));
   }
 
   #outline(face, index) {
     const button = document.createElement("button");
     button.ariaLabel = `Remove outline ${index + 1}`;
-    button.addEventListener("click", () => this.remove(face));
+    button.addEventListener("click", ({ detail: clicks }) => {
+      // A tap that adds a face ends in a click on its new outline, and a drag may end in one too.
+      if (!clicks || (this.#gesture?.target === button && this.#gesture.kind === "click")) {
+        this.remove(face);
+      }
+    });
     return place(button, face.box);
   }
 
@@ -92,21 +100,42 @@ export class Marks {
     place(this.#square, this.#box);
   }
 
+  /** A gesture's `kind` is "click", until it turns out to "mark" a face or to "move" the picture. */
   #onPress(event) {
-    if (this.#outlines.contains(event.target) || event.target === this.#layer) return;
     if (event.button) return;
-    event.target.setPointerCapture(event.pointerId);
-    this.#pressedAt = this.#viewport.at(event);
-    this.#aim(this.#pressedAt);
+    if (!event.isPrimary) {
+      this.#gesture = null; // a second finger makes it a pinch
+      return;
+    }
+    const { target, shiftKey } = event;
+    const isOnPicture = target !== this.#layer && !this.#outlines.contains(target);
+    const marks = isOnPicture && (shiftKey || this.#viewport.isFitted);
+    const [screen, from] = [onScreen(event), this.#viewport.at(event)];
+    this.#gesture = { kind: "click", isDown: true, target, isOnPicture, marks, screen, from };
+    if (isOnPicture) this.#aim(from);
+    if (!shiftKey) return;
+    target.setPointerCapture(event.pointerId);
+    event.stopPropagation(); // or the viewport would follow it
   }
 
-  /** A drag goes from corner to corner, or from forehead to chin. */
+  /** A drag marks a face from corner to corner, or from forehead to chin. */
   #onMove(event) {
-    const [from, to] = [this.#pressedAt, this.#viewport.at(event)];
-    if (!from) return this.#aim(to);
+    const [gesture, to] = [this.#gesture, this.#viewport.at(event)];
+    if (!gesture?.isDown) return this.#aim(to);
+    if (distance(gesture.screen, onScreen(event)) >= CLICK_SLACK) {
+      gesture.kind = gesture.marks ? "mark" : "move";
+    }
+    if (gesture.kind !== "mark") return;
+    const { from } = gesture;
     const side = Math.max(Math.abs(to[0] - from[0]), Math.abs(to[1] - from[1]));
-    if (side * this.#viewport.zoom < CLICK_SLACK) return;
     this.#aim([(from[0] + to[0]) / 2, (from[1] + to[1]) / 2], side);
+  }
+
+  #onRelease() {
+    const gesture = this.#gesture;
+    if (!gesture?.isDown) return;
+    gesture.isDown = false;
+    if (gesture.isOnPicture && gesture.kind !== "move") this.#add();
   }
 
   #onKey(event) {

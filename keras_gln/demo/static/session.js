@@ -5,11 +5,11 @@ import * as api from "./api.js";
 /** One file. An "order" is the settings, together with the file's own faces. */
 class Item {
   upload = null;
-  faces = null; // the only ones to redraw, once the user has added or removed any
+  faces = null; // the only ones to restore, once the user has added or removed any
   result = null; // the latest, which stays in view while another is made
   outcome = null; // of the latest job: its order, and any `error` or `isCancelled`
   job = null; // under way
-  download = null; // the order to save it with, until that is done
+  downloads = []; // still to be saved: each an `order`, and the `archive` that it goes into, if any
 
   constructor(file) {
     this.file = file;
@@ -29,6 +29,9 @@ class Item {
 export class Session {
   items = [];
   selected = null;
+  unsaved = []; // a line for each file that a download had to leave out
+  #replaced = []; // items that have left the page, but had downloads to finish
+  #archives = [];
   #settings;
   #onChange;
   #save;
@@ -40,6 +43,11 @@ export class Session {
     this.#save = save;
   }
 
+  /** The jobs under way, for any file. */
+  get jobs() {
+    return this.#all.flatMap((item) => item.job ?? []);
+  }
+
   /** One of "working", "waiting", "cancelled", "failed" and "done". */
   stateOf(item) {
     if (item.job) return "working";
@@ -48,13 +56,16 @@ export class Session {
     return item.outcome.error ? "failed" : "done";
   }
 
-  /** These files take the place of any others. */
+  /** These files take the place of any others, whose downloads still finish. */
   open(files) {
-    for (const item of this.items) {
-      this.#stop(item);
-      if (item.upload) api.remove(item.upload);
+    const earlier = this.#all;
+    for (const item of earlier) {
+      if (item.job?.name === "preview") this.#stop(item);
+      if (item.upload && !item.downloads.length) api.remove(item.upload);
     }
+    this.#replaced = earlier.filter((item) => item.downloads.length);
     this.items = [...files].map((file) => new Item(file));
+    this.#forgetFinishedDownloads();
     this.select(this.items[0] ?? null);
   }
 
@@ -74,15 +85,24 @@ export class Session {
     this.#advance();
   }
 
-  download(items) {
-    for (const item of items) item.download = this.#order(item);
+  download(item) {
+    item.downloads.push({ order: this.#order(item), archive: null });
+    this.#advance();
+  }
+
+  /** As one ZIP file, since a browser drops downloads that follow each other quickly. */
+  downloadAll() {
+    this.#forgetFinishedDownloads();
+    const archive = new api.Archive(`upscaled-x${this.#settings.scale}.zip`);
+    this.#archives.push(archive);
+    for (const item of this.items) item.downloads.push({ order: this.#order(item), archive });
     this.#advance();
   }
 
   cancel() {
-    for (const item of this.items) {
+    for (const item of this.#all) {
       this.#stop(item);
-      item.download = null;
+      item.downloads = [];
       if (this.#isStale(item)) item.outcome = { order: this.#order(item), isCancelled: true };
     }
     this.#advance();
@@ -98,9 +118,13 @@ export class Session {
   /** A result could not be fetched. One that is gone is made again. */
   lose(result, error) {
     const item = this.items.find((each) => each.result === result);
-    if (!item || this.stateOf(item) !== "done") return;
+    if (!item || this.#isStale(item) || item.outcome.isCancelled || item.outcome.error) return;
     item.outcome = error instanceof api.GoneError ? null : { ...item.outcome, error };
     this.#advance();
+  }
+
+  get #all() {
+    return [...this.#replaced, ...this.items];
   }
 
   #order(item) {
@@ -111,17 +135,32 @@ export class Session {
     return !item.outcome || !item.suits(item.outcome.order, this.#settings);
   }
 
+  #needsPreview(item) {
+    return this.items.includes(item) && this.#isStale(item);
+  }
+
+  #isUnfinished(archive) {
+    return this.#all.some((item) => item.downloads.some((each) => each.archive === archive));
+  }
+
+  #forgetFinishedDownloads() {
+    const finished = this.#archives.filter((archive) => !this.#isUnfinished(archive));
+    for (const archive of finished) archive.remove();
+    this.#archives = this.#archives.filter((archive) => !finished.includes(archive));
+    if (!this.#archives.length) this.unsaved = [];
+  }
+
   /** Files take turns, but the one in view does not wait for a long job behind it. */
   #advance() {
     for (const item of this.items) {
       const { name, order } = item.job ?? {};
       if (name === "preview" && !item.suits(order, this.#settings)) this.#stop(item);
     }
-    const isDue = (item) => !item.job && (this.#isStale(item) || item.download);
-    const running = this.items.filter((item) => item.job).length;
-    const candidates = [running < 2 && this.selected, ...(running ? [] : this.items)];
+    const isDue = (item) => !item.job && (this.#needsPreview(item) || item.downloads.length);
+    const running = this.jobs.length;
+    const candidates = [running < 2 && this.selected, ...(running ? [] : this.#all)];
     const next = candidates.find((item) => item && isDue(item));
-    if (next) this.#start(next);
+    if (next) this.#needsPreview(next) ? this.#preview(next) : this.#download(next);
     this.#onChange();
   }
 
@@ -130,25 +169,39 @@ export class Session {
     item.job = null;
   }
 
-  async #start(item) {
-    const name = this.#isStale(item) ? "preview" : "download";
-    const order = name === "preview" ? this.#order(item) : item.download;
+  #preview(item) {
+    const order = this.#order(item);
+    this.#start(item, "preview", order, null, ({ answer, error }) => {
+      item.outcome = { order, error };
+      item.result = answer ?? item.result;
+    });
+  }
+
+  #download(item) {
+    const [{ order, archive }] = item.downloads;
+    this.#start(item, "download", order, archive, ({ answer, error }) => {
+      item.downloads.shift();
+      if (error) this.unsaved.push(`${item.file.name} was not saved: ${error.message}`);
+      else if (!archive) this.#save(answer.file, resultName(item, order, answer));
+      if (archive?.url && !this.#isUnfinished(archive)) this.#save(archive.url, archive.name);
+    });
+  }
+
+  /** `finish` is called with the `answer` or the `error`, unless the job is stopped first. */
+  async #start(item, name, order, archive, finish) {
     const job = { name, order, progress: 0, controller: new AbortController() };
     item.job = job;
-    const { answer, error } = await this.#ask(item, job).then(
-      (answer) => ({ answer }),
-      (error) => ({ error }),
-    );
+    let ending;
+    try {
+      const answer = await this.#ask(item, job);
+      await archive?.add(answer.file, resultName(item, order, answer));
+      ending = { answer };
+    } catch (error) {
+      ending = { error };
+    }
     if (item.job !== job) return;
     item.job = null;
-    if (error) {
-      Object.assign(item, { outcome: { order: this.#order(item), error }, download: null });
-    } else if (name === "preview") {
-      Object.assign(item, { outcome: { order }, result: answer });
-    } else {
-      item.download = null;
-      this.#save(answer.file, resultName(item, order, answer));
-    }
+    finish(ending);
     this.#advance();
   }
 

@@ -155,9 +155,10 @@ export class Viewport {
   }
 
   #onPress(event) {
-    if (event.target !== this.#stage || event.button) return;
-    this.#stage.setPointerCapture(event.pointerId);
-    this.#pointers.set(event.pointerId, event);
+    const { target, button, pointerId } = event;
+    if (button || !(target === this.#stage || target.closest("#marks"))) return;
+    target.setPointerCapture(pointerId);
+    this.#pointers.set(pointerId, event);
   }
 
   /** One pointer moves the picture, and two pinch it. */

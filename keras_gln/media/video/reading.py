@@ -38,6 +38,7 @@ class Video:
     Attributes:
         first: The first frame, whose size and colours hold for the whole result.
         turns: The quarter turns, anticlockwise, that stand a stored frame upright.
+        pixel_aspect: An upright frame's pixels are shown this many times as wide as high.
         times: The start and length of each frame that has been read but not yet written.
     """
 
@@ -52,6 +53,7 @@ class Video:
             self.rate, self.time_base = stream.guessed_rate or USUAL_RATE, stream.time_base
             self.path, self._parity = path, _stated_parity(decoder)
             self.packet_counts, self._is_broken = survey(path)
+            aspect = float(stream.sample_aspect_ratio or 1)
             self.frame_count = self.packet_counts[stream.index]
         with closing(self._decoded()) as frames:
             self.first: Any = next(frames, None)
@@ -67,6 +69,7 @@ class Video:
         matrix = self.first.side_data.get("DISPLAYMATRIX")
         self.display_matrix = None if matrix is None else np.frombuffer(matrix, np.int32).tolist()
         self.turns = _turns(self.display_matrix) if self.display_matrix else 0
+        self.pixel_aspect = 1 / aspect if self.turns % 2 else aspect
         self.times: deque[tuple[int, int]] = deque()
 
     def frames(self) -> Generator[np.ndarray, None, None]:
