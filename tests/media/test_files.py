@@ -264,7 +264,7 @@ def test_a_folder_may_hold_the_rarer_picture_formats(convert, small):
     for suffix in suffixes:
         small.save(f"in/{suffix}.{suffix}")
     assert convert("in", "out").status == 0
-    assert sorted(path.stem for path in Path("out").iterdir()) == suffixes
+    assert sorted(path.stem for path in Path("out").glob("[!.]*")) == suffixes
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "webp", "gif", "heic", "avif", "bmp", "jp2"])

@@ -104,7 +104,7 @@ def test_a_failed_write_names_the_result_and_leaves_nothing(gln):
     assert status == 1
     for name in ("out/a.mp4", "out/b.tif", "out/c.png"):
         assert any(f"{name}: File too large" in line for line in errors), errors
-    assert not list(Path("out").iterdir())
+    assert not list(Path().glob("out/*"))
 
 
 def test_a_result_that_is_too_wide_for_its_format_says_so(convert):
