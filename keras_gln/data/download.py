@@ -1,18 +1,16 @@
 """Where the faces come from when the user names no folder."""
 
-import hashlib
 import os
-import shutil
-import tarfile
+import socket
+import sys
 import tempfile
-import urllib.request
-from http.client import HTTPException
+from contextlib import redirect_stdout
 from pathlib import Path
 
+import keras
 from platformdirs import user_cache_path
-from tqdm import tqdm
 
-from keras_gln.errors import InputError
+from keras_gln.errors import InputError, first_line
 
 LFW_URL = "https://ndownloader.figshare.com/files/5976015"
 LFW_SHA256 = "b47c8422c8cded889dc5a13418c4bc2abbda121092b3533a83306f90d900100a"
@@ -32,28 +30,19 @@ def download_lfw(cache: Path, url: str = LFW_URL, sha256: str = LFW_SHA256) -> P
     if faces.is_dir():
         return faces
     cache.mkdir(parents=True, exist_ok=True)
-    with (
-        tempfile.TemporaryDirectory(dir=cache) as work,
-        tempfile.TemporaryFile(dir=cache) as archive,
-    ):
+    usual_timeout = socket.getdefaulttimeout()
+    with tempfile.TemporaryDirectory(dir=cache) as work, redirect_stdout(sys.stderr):
         try:
-            with (
-                urllib.request.urlopen(url, timeout=TIMEOUT) as response,
-                tqdm.wrapattr(response, "read", response.length, desc="LFW") as download,
-            ):
-                shutil.copyfileobj(download, archive)
-        except (OSError, HTTPException) as error:
+            socket.setdefaulttimeout(TIMEOUT)  # `get_file` has none of its own
+            unpacked = keras.utils.get_file(
+                "lfw", url, file_hash=sha256, extract=True, cache_dir=work
+            )
+        except Exception as error:  # it raises that very class
             raise InputError(
-                f"cannot download LFW ({error}); "
+                f"cannot download LFW ({first_line(error)}); "
                 "pass a folder of faces with --data or set KERAS_GLN_DATA"
             ) from error
-        archive.seek(0)
-        if hashlib.file_digest(archive, "sha256").hexdigest() != sha256:
-            raise InputError(
-                f"{url}: the download has the wrong checksum; try again, or pass --data"
-            )
-        archive.seek(0)
-        with tarfile.open(fileobj=archive) as contents:
-            contents.extractall(work, filter="data")
-        Path(work, faces.name).rename(faces)
+        finally:
+            socket.setdefaulttimeout(usual_timeout)
+        Path(unpacked, faces.name).rename(faces)
     return faces

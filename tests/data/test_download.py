@@ -1,5 +1,6 @@
 import hashlib
 import io
+import socket
 import tarfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -40,7 +41,7 @@ def test_lfw_is_downloaded_once(mirror, tmp_path):
 
 
 def test_a_wrong_checksum_leaves_nothing(mirror, tmp_path):
-    with pytest.raises(InputError, match="checksum"):
+    with pytest.raises(InputError, match="hash does not match"):
         download_lfw(tmp_path, mirror.url)
     assert not list(tmp_path.iterdir())
 
@@ -50,3 +51,12 @@ def test_offline_it_says_how_to_pass_a_folder(mirror, tmp_path):
     mirror.server_close()
     with pytest.raises(InputError, match=r"--data.*KERAS_GLN_DATA"):
         download_lfw(tmp_path, mirror.url)
+
+
+def test_a_silent_server_is_given_up_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("keras_gln.data.download.TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}/lfw.tgz"
+        with pytest.raises(InputError, match="timed out"):
+            download_lfw(tmp_path, url)
+    assert socket.getdefaulttimeout() is None
