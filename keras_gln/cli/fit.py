@@ -68,7 +68,7 @@ def _add_data_options(add: Callable[..., object]) -> None:
     several(
         "--camera",
         metavar="NAME",
-        help="paper, realistic, mild, scene or twostep, for all folders or for each; "
+        help="paper, realistic, mild, scene, mild-scene or twostep, for all folders or for each; "
         "default: what the network is meant for",
     )
     add(
@@ -107,7 +107,7 @@ def _add_adversarial_options(add: Callable[..., object]) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    names = [field.name for field in fields(TrainingSettings)]
+    names = [field.name for field in fields(TrainingSettings) if field.name in arguments]
     settings = TrainingSettings(**{name: getattr(arguments, name) for name in names})
     import_tensorflow_quietly(onednn=settings.batch_size != 1 and not has_workers())
     from keras_gln.train.run import Run

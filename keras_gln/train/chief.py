@@ -11,7 +11,7 @@ from tqdm import tqdm
 from keras_gln.errors import Interrupted
 from keras_gln.presets.loading import load
 from keras_gln.train.budget import Eta, Position
-from keras_gln.train.folder import FORMAT, Checkpoint, RunFolder, RunSummary
+from keras_gln.train.folder import Checkpoint, RunFolder, RunSummary
 from keras_gln.train.monitor import Monitor
 from keras_gln.train.stages import Stage
 
@@ -37,6 +37,9 @@ class Follower:
         return 0
 
     def save(self) -> None:
+        pass
+
+    def finish(self) -> None:
         pass
 
 
@@ -102,13 +105,14 @@ class Chief(Follower):
 
     def save(self) -> None:
         self._count_time()
-        self._folder.save(self.position, self._variables)
+        arrays = [variable.numpy() for variable in self._variables]
+        self._folder.write_checkpoint(Checkpoint(self.position, arrays))
         pause = max(CHECKPOINT_SECONDS, TRAINING_TO_CHECKPOINT * self._count_time())
         self._next_checkpoint = self._clock + pause
 
-    def summary(self) -> RunSummary:
+    def finish(self) -> None:
         position = self.position
-        return RunSummary(
+        summary = RunSummary(
             self._folder.model,
             position.steps,
             position.seconds / 60,
@@ -118,6 +122,7 @@ class Chief(Follower):
             position.kept.get("lpips"),
             position.first.get("lpips"),
         )
+        self._folder.finish(summary)
 
     def _is_time_to_validate(self, is_over: bool) -> bool:
         """By steps, so that a resumed run picks from the same models. A long run does so less."""
@@ -145,12 +150,11 @@ class Chief(Follower):
         position.validation_seconds = max(position.validation_seconds, self._count_time())
 
     def _resume(self, saved: Checkpoint) -> None:
-        is_migrated = saved.format != FORMAT
-        if is_migrated and self._folder.model.exists():  # its score was on other faces
+        if not self.position.kept and self._folder.model.exists():  # its score is not known
             self._return_to_kept_model()
             self.position.kept = self._monitor.score(self._stage, self.position.steps)
         with self._folder.blaming_checkpoint():
-            for variable, values in zip(self._variables, saved.arrays, strict=not is_migrated):
+            for variable, values in zip(self._variables, saved.arrays, strict=saved.is_complete):
                 variable.assign(values)
 
     def _return_to_kept_model(self) -> None:

@@ -1,7 +1,9 @@
 """The devices and workers that train together. One process on one device is a cluster too."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -55,6 +57,19 @@ class Cluster:
 
     def from_chief(self, values: ArrayLike) -> np.ndarray:
         return self.total(values if self.is_chief else np.zeros_like(values))
+
+    def ask_chief(self, decide: Callable[[], Any]) -> Any:
+        """Only the chief calls `decide`. Every worker gets the answer, as JSON, or a refusal."""
+        try:
+            answer = json.dumps(decide()).encode() if self.is_chief else b""
+        except (InputError, OSError):
+            self.from_chief(0)
+            raise
+        length = int(self.from_chief(len(answer)))
+        if not length:
+            raise InputError("the chief refused this run; its log says why")
+        codes = self.from_chief(list(answer.ljust(length)))
+        return json.loads(codes.astype(np.uint8).tobytes())
 
     def share(self, variables: Sequence[keras.Variable]) -> None:
         """Give every worker the chief's values, so that the others need not see its disk."""

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,7 @@ CAMERAS = {
     "realistic": (random_camera, varied_framing),
     "mild": (mild_camera, varied_framing),
     "scene": (random_camera, scene_framing),
+    "mild-scene": (mild_camera, scene_framing),
     "twostep": (two_step_camera, patch_framing),
 }
 WIDE_SIDE = 2 * FACE_SIZE
@@ -44,47 +46,47 @@ WIDE_EVERY = 4  # steps
 
 @dataclass(frozen=True)
 class DataFolder:
-    folder: Path
+    path: Path
     train: list[Path]
     val: list[Path]
     share: float
-    camera: CameraSource
-    framing: Framing
     low_res: Path | None
 
 
-def list_folders(settings: TrainingSettings, usual_camera: str, out: Path) -> list[DataFolder]:
-    """One for each folder. Without shares, every picture is as likely as any other."""
+def list_folders(settings: TrainingSettings, out: Path) -> list[DataFolder]:
+    """Without shares, every picture is as likely as any other."""
     skipped = [folder for folder in (out, settings.low_res) if folder]
-    cameras = settings.camera or [usual_camera]
-    sources = []
-    for number, folder in enumerate(settings.data):
-        train, val = list_splits(folder, ["train", "val"], skip=skipped)
+    folders = []
+    for number, path in enumerate(settings.data):
+        train, val = list_splits(path, ["train", "val"], skip=skipped)
         share = settings.shares[number] if settings.shares else len(train)
-        camera, framing = choose(CAMERAS, cameras[number % len(cameras)], "camera")
         low_res = None if number else settings.low_res
         if low_res:
-            name_strays(folder, low_res)
-        sources.append(DataFolder(folder, train, val, share, camera, framing, low_res))
-    return sources
+            name_strays(path, low_res)
+        folders.append(DataFolder(path, train, val, share, low_res))
+    return folders
 
 
-def fingerprint(sources: Sequence[DataFolder]) -> str:
+def fingerprint(folders: Sequence[DataFolder]) -> str:
     """The same for the same training pictures, wherever their folders have been moved."""
     digest = hashlib.sha256()
-    for source in sources:
-        for path in source.train:
+    for folder in folders:
+        for path in folder.train:
             size = path.stat().st_size if path.exists() else 0  # a link may dangle
-            digest.update(os.fsencode(f"{path.relative_to(source.folder).as_posix()} {size}\n"))
+            digest.update(os.fsencode(f"{path.relative_to(folder.path).as_posix()} {size}\n"))
     return digest.hexdigest()
 
 
 class Feed:
-    """With `wide_crops`, every fourth batch has crops of twice the side, and a quarter as many."""
+    """`cameras` has one name for all of the folders, or one for each.
+
+    With `wide_crops`, every fourth batch has crops of twice the side, and a quarter as many.
+    """
 
     def __init__(
         self,
-        sources: Sequence[DataFolder],
+        folders: Sequence[DataFolder],
+        cameras: Sequence[str],
         spec: Spec,
         seed: int,
         *,
@@ -93,7 +95,11 @@ class Feed:
         check_size: bool,
     ) -> None:
         self._replicas = replicas
-        self._sources, self._spec, self._seed, self._check_size = sources, spec, seed, check_size
+        self._spec, self._seed, self._check_size = spec, seed, check_size
+        self._folders = [
+            (folder, *choose(CAMERAS, name, "camera"))
+            for folder, name in zip(folders, cycle(cameras))
+        ]
         self.faces = self._mixture(FACE_SIZE)
         self._wide_faces = self._mixture(WIDE_SIDE) if wide_crops else None
 
@@ -115,31 +121,37 @@ class Feed:
 
     def validation(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """About `count` pairs, evenly spread over each folder's own."""
-        total, batches = sum(source.share for source in self._sources), []
-        for source in self._sources:
-            wanted = min(math.ceil(count * source.share / total), len(source.val))
-            paths = [source.val[number * len(source.val) // wanted] for number in range(wanted)]
-            batches += self._pairs(source, paths, None, FACE_SIZE).epoch(count).as_numpy_iterator()
+        total, batches = sum(folder.share for folder, *_ in self._folders), []
+        for folder, camera, _ in self._folders:
+            wanted = min(math.ceil(count * folder.share / total), len(folder.val))
+            paths = [folder.val[number * len(folder.val) // wanted] for number in range(wanted)]
+            pairs = self._pairs(folder, paths, camera, None, FACE_SIZE)
+            batches += pairs.epoch(count).as_numpy_iterator()
         low_res, high_res = map(np.concatenate, zip(*batches, strict=True))
         return low_res, high_res
 
     def _mixture(self, side: int) -> dict[FacePairs, float]:
         return {
-            self._pairs(source, source.train, source.framing, side): source.share
-            for source in self._sources
+            self._pairs(folder, folder.train, camera, framing, side): folder.share
+            for folder, camera, framing in self._folders
         }
 
     def _pairs(
-        self, source: DataFolder, paths: list[Path], framing: Framing | None, side: int
+        self,
+        folder: DataFolder,
+        paths: list[Path],
+        camera: CameraSource,
+        framing: Framing | None,
+        side: int,
     ) -> FacePairs:
         return FacePairs(
             paths,
             self._spec.scale,
-            source.camera,
+            camera,
             framing,
             self._seed,
             colour=self._spec.channels == 3,
             side=side,
-            low_res=source.low_res,
+            low_res=folder.low_res,
             check_size=self._check_size,
         )

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
 from filelock import FileLock, Timeout
 
@@ -16,7 +15,7 @@ from keras_gln.errors import InputError, first_line
 from keras_gln.media.atomic import atomic_path, remove_abandoned
 from keras_gln.train.budget import Position
 
-FORMAT = 2  # of `run.json`, which keeps the one that its run began in, and `checkpoint.npz`
+FORMAT = 2  # of `run.json` and `checkpoint.npz`
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,10 @@ class RunSummary:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    format: int
     position: Position
-    arrays: list[np.ndarray]
+    arrays: list[np.ndarray]  # of `Trainer.state`
+    is_complete: bool = True  # or else the variables beyond its arrays start afresh
+    format: int = FORMAT
 
 
 class RunFolder:
@@ -48,8 +48,15 @@ class RunFolder:
         self._record = path / "run.json"
 
     @property
-    def began_in_format_1(self) -> bool:
-        return self._read_record().get("format") == 1 and self.checkpoint.exists()
+    def format(self) -> int | None:
+        return self._read_record().get("format")
+
+    def overrides(self) -> dict[str, Any]:
+        """The `TrainingSettings` in which this run departs from what its command means today."""
+        return self._read_record().get("overrides", {})
+
+    def set_overrides(self, overrides: Mapping[str, Any]) -> None:
+        self._write_record(self._read_record() | {"format": FORMAT, "overrides": overrides})
 
     @contextmanager
     def claimed(self, settings: Mapping[str, Any]) -> Iterator[None]:
@@ -75,7 +82,9 @@ class RunFolder:
         return RunSummary(self.model, **{name: record[name] for name in stored})
 
     def finish(self, summary: RunSummary) -> None:
-        self._write_record(self._read_record() | asdict(summary))
+        record = self._read_record() | asdict(summary)
+        record.pop("overrides", None)
+        self._write_record(record)
         self.checkpoint.unlink(missing_ok=True)
 
     def keep_copy(self, path: Path, name: str) -> None:
@@ -83,11 +92,16 @@ class RunFolder:
             with atomic_path(self.path / name, durable=True) as partial:
                 shutil.copyfile(path, partial)
 
-    def save(self, position: Position, variables: Sequence[keras.Variable]) -> None:
-        arrays = [variable.numpy() for variable in variables]
-        check_finite(arrays, position.steps)
+    def write_checkpoint(self, checkpoint: Checkpoint) -> None:
+        check_finite(checkpoint.arrays, checkpoint.position.steps)
         with atomic_path(self.checkpoint, durable=True) as partial:
-            np.savez(partial, *arrays, position=json.dumps(asdict(position)), format=FORMAT)
+            np.savez(
+                partial,
+                *checkpoint.arrays,
+                position=json.dumps(asdict(checkpoint.position)),
+                is_complete=checkpoint.is_complete,
+                format=checkpoint.format,
+            )
 
     def read_checkpoint(self) -> Checkpoint | None:
         if not self.checkpoint.exists():
@@ -97,9 +111,10 @@ class RunFolder:
             position = json.loads(saved["position"].item())
             position.pop("kept_psnr", None)  # of format 1
             return Checkpoint(
-                int(saved.get("format", 1)),
                 Position(**position),
                 [saved[f"arr_{number}"] for number in range(count)],
+                bool(saved.get("is_complete", True)),
+                int(saved.get("format", 1)),
             )
 
     @contextmanager

@@ -34,6 +34,9 @@ class TrainingSettings:
     discriminator_steps: int | None = None
     generator_steps: int | None = None
     adversarial_weight: float | None = None
+    # No option sets these two. They come from the `overrides` of a run that was migrated.
+    network: str | None = None  # Keras's JSON, in place of the network that the rest would build
+    allow_small_heads: bool = False
 
     def __post_init__(self) -> None:
         tuning = self.lpips, self.discriminator_steps, self.generator_steps, self.adversarial_weight

@@ -1,45 +1,63 @@
-"""Carries on unfinished runs of format 1, whose networks, stages and optimiser have changed."""
+"""Rewrites an unfinished run of format 1, whose networks, stages and optimiser have changed."""
 
 import logging
 import zipfile
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_gln.data.camera import mild_camera, random_camera
 from keras_gln.models.specs import leaves
 from keras_gln.presets.cards import cards
 from keras_gln.spec import FACE_SIZE
-from keras_gln.train.feed import DataFolder
-from keras_gln.train.folder import Checkpoint
+from keras_gln.train.folder import Checkpoint, RunFolder
 from keras_gln.train.settings import TrainingSettings
 
 logger = logging.getLogger(__name__)
 
 LUMA_NETWORKS = Path(__file__).with_name("luma-networks.zip")  # Keras's JSON, with no weights
+MILD_CAMERAS = {"realistic": "mild", "scene": "mild-scene"}
 LATTICE_NETWORKS = (None, "paper", "gln6", "gln4", "ln-only")
 LATTICE_STRIDE = 3
 COARSE_SIDE = 32
 ORIGINAL = "checkpoint-format-1.npz"
 
 
-def former_network(settings: TrainingSettings, model: keras.Model) -> keras.Model:
-    """`face` and `photo` then named luma networks. The checkpoint has the weights."""
-    if settings.init and settings.init not in cards():
-        return model
+def migrate(
+    folder: RunFolder, settings: TrainingSettings, model: keras.Model, usual_camera: str
+) -> None:
+    """Each step replaces one file whole, and the record goes last. So after a kill it starts over.
+
+    Args:
+        folder: Claimed, and with a checkpoint. A run of the present format is left as it is.
+        settings: The command that began the run.
+        model: What those settings build today. It may be given the run's weights.
+        usual_camera: That network's, by name.
+    """
+    if folder.format != 1:
+        return
+    saved = folder.read_checkpoint()
+    if saved and saved.format == 1:
+        folder.keep_copy(folder.checkpoint, ORIGINAL)
+        with folder.blaming_checkpoint():
+            saved = _migrated(saved, settings, model)
+        folder.write_checkpoint(saved)
+    folder.set_overrides(_overrides(settings, model, usual_camera))
+
+
+def _overrides(settings: TrainingSettings, model: keras.Model, usual_camera: str) -> dict[str, Any]:
+    """No camera was harsh then, no head too small, and `face` and `photo` were luma networks."""
+    cameras = [MILD_CAMERAS.get(name, name) for name in settings.camera or [usual_camera]]
+    overrides: dict[str, Any] = {"camera": cameras, "allow_small_heads": True}
     network = zipfile.Path(LUMA_NETWORKS, f"{model.name}.json")
-    return keras.models.model_from_json(network.read_text()) if network.exists() else model
+    if network.exists() and settings.init in (None, *cards()):
+        overrides["network"] = network.read_text()
+    return overrides
 
 
-def former_source(source: DataFolder) -> DataFolder:
-    """No camera was harsh then."""
-    return replace(source, camera=mild_camera) if source.camera is random_camera else source
-
-
-def migrated(saved: Checkpoint, settings: TrainingSettings, model: keras.Model) -> Checkpoint:
+def _migrated(saved: Checkpoint, settings: TrainingSettings, model: keras.Model) -> Checkpoint:
     """The same weights, step and share of the schedule."""
     position, arrays, change = saved.position, saved.arrays, ""
     if settings.recipe == "fast":
@@ -53,12 +71,12 @@ def migrated(saved: Checkpoint, settings: TrainingSettings, model: keras.Model) 
             position.stage_steps, position.stage_seconds = position.steps, position.seconds
         position.stage = max(position.stage - 1, 0)
     logger.warning(
-        "an earlier release began it; it goes on from the same weights and step, on newly "
-        "drawn examples%s, and its old checkpoint is kept as %s",
+        "an earlier release began this run; it goes on from the same weights and step, on new "
+        "examples%s, and its old checkpoint is kept as %s",
         change,
         ORIGINAL,
     )
-    return Checkpoint(saved.format, position, arrays)
+    return Checkpoint(position, arrays, is_complete=False)
 
 
 def _without_soap(arrays: list[np.ndarray]) -> list[np.ndarray]:
