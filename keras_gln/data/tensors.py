@@ -38,7 +38,6 @@ class Filter(NamedTuple):
 
 @tf.function(
     autograph=False,
-    experimental_attributes={"_noinline": True},  # one copy, and a pipeline starts sooner
     input_signature=[
         BATCH,
         tf.TensorSpec([None]),
