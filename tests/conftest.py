@@ -1,8 +1,9 @@
-"""Test faces are cut from scikit-image's public-domain `astronaut`, so no data set is needed."""
+"""Test faces are cut from the sample pictures of two libraries, so no data set is needed."""
 
 import os
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -29,8 +30,17 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def portrait():
-    """A 250x250 colour picture, framed like LFW's."""
+    """A 250x250 colour picture of Eileen Collins, framed like LFW's."""
     return Image.fromarray(data.astronaut()).resize((250, 250), box=(95, 0, 355, 260))
+
+
+@pytest.fixture(scope="session")
+def people(portrait):
+    """Her, scikit-image's cameraman, who is grey and in profile, and Grace Hopper, framed alike."""
+    cameraman = Image.fromarray(data.camera()).convert("RGB").crop((128, 62, 324, 258))
+    with Image.open(files("matplotlib") / "mpl-data/sample_data/grace_hopper.jpg") as picture:
+        hopper = picture.crop((4, 0, 512, 508))
+    return portrait, cameraman.resize((250, 250)), hopper.resize((250, 250))
 
 
 @pytest.fixture(scope="session")
@@ -44,11 +54,12 @@ def small(truth):
 
 
 @pytest.fixture(scope="session")
-def scene(portrait):
-    """A sharp picture with heads of 68, 128 and 200 pixels, and the centre and side of each."""
+def scene(people):
+    """A sharp picture of them, with heads of 68, 128 and 200 pixels, and each centre and side."""
     picture, heads = Image.fromarray(data.coffee()).resize((880, 400)), []
-    for left, top, side in ((24, 200, 108), (200, 40, 200), (530, 60, 312)):
-        picture.paste(portrait.resize((side, side)), (left, top))
+    places = (24, 200, 108), (200, 40, 200), (530, 60, 312)
+    for person, (left, top, side) in zip(people, places, strict=True):
+        picture.paste(person.resize((side, side)), (left, top))
         heads.append((left + side / 2, top + side / 2, 0.64 * side))
     return picture, heads
 
@@ -60,14 +71,14 @@ def photo(scene):
 
 
 @pytest.fixture(scope="session")
-def faces(tmp_path_factory, portrait):
-    """Six people with two pictures each."""
+def faces(tmp_path_factory, people):
+    """Six folders of two pictures, in which each of the three people has two."""
     folder = tmp_path_factory.mktemp("faces")
     rng = np.random.default_rng(0)
     for person in range(6):
         (folder / f"person{person}").mkdir()
         for number in range(2):
-            picture = portrait.rotate(rng.uniform(-9, 9), Image.Resampling.BICUBIC)
+            picture = people[person % 3].rotate(rng.uniform(-9, 9), Image.Resampling.BICUBIC)
             picture.convert("L" if number else "RGB").save(
                 folder / f"person{person}/{person}_{number}.jpg"
             )

@@ -23,11 +23,11 @@ def steps(stream, count):
 
 
 @pytest.mark.parametrize(("scale", "channels"), [(4, 3), (8, 1)])
-def test_each_input_is_its_truth_blurred_and_sampled(faces, scale, channels):
+def test_each_input_is_its_ground_truth_blurred_and_sampled(faces, scale, channels):
     small, truth = epoch(face_dataset(faces, scale, camera=paper_camera, colour=channels == 3))
     assert (small.dtype, truth.shape) == (np.float32, (10, 128, 128, channels))
-    for tiny, whole in zip(small[..., -1] * 255, truth[..., -1] * 255, strict=True):
-        assert largest_difference(tiny, blur_and_sample(whole, scale, 0.3 * scale)) < 0.51
+    for low_res, whole in zip(small[..., -1] * 255, truth[..., -1] * 255, strict=True):
+        assert largest_difference(low_res, blur_and_sample(whole, scale, 0.3 * scale)) < 0.51
 
 
 def test_training_faces_are_fresh_each_epoch_and_fixed_by_the_seed(faces):
@@ -55,9 +55,9 @@ def test_a_frame_is_zoomed_turned_and_mirrored_beyond_the_picture(tmp_path, port
     turns = [0, 0.3, -0.6]
     frames = iter([Frame(110, 140, 1.5, 1.5, tilt) for tilt in turns])
     paths = [tmp_path / "a.png"] * 3
-    _, truths = epoch(FacePairs(paths, 4, paper_camera, lambda *_: next(frames), 0).epoch(3))
+    _, high_res = epoch(FacePairs(paths, 4, paper_camera, lambda *_: next(frames), 0).epoch(3))
     down, across = 1.5 * (np.indices((128, 128)) - 63.5)
-    for tilt, truth in zip(turns, truths, strict=True):
+    for tilt, truth in zip(turns, high_res, strict=True):
         rows = 139.5 + down * np.cos(tilt) + across * np.sin(tilt)
         columns = 109.5 + across * np.cos(tilt) - down * np.sin(tilt)
         expected = ndimage.map_coordinates(smooth, [rows, columns], mode="reflect")
@@ -83,9 +83,9 @@ def test_folders_are_mixed_by_share_and_each_is_gone_through_whole(tmp_path):
         Image.new("L", (100, 100), level).save(tmp_path / f"{level}.png")
     paths = sorted(tmp_path.iterdir())
     few, many = (FacePairs(p, 4, paper_camera, aligned_framing, 0) for p in (paths[:2], paths[2:]))
-    _, truths = steps(mixed_stream({few: 3, many: 1}, 0, 8, slice(None)), 5)
+    _, high_res = steps(mixed_stream({few: 3, many: 1}, 0, 8, slice(None)), 5)
     assert (
-        np.bincount((255 * truths[:, 0, 0, 0]).round().astype(int)).tolist() == [15] * 2 + [2] * 5
+        np.bincount((255 * high_res[:, 0, 0, 0]).round().astype(int)).tolist() == [15] * 2 + [2] * 5
     )
 
 
@@ -94,8 +94,8 @@ def test_any_size_and_mode_gives_the_same_levels(tmp_path, colour, level):
     Image.new("RGB", (900, 2700), (200, 100, 50)).save(tmp_path / "1-large.png")
     Image.new("RGBA", (99, 120), (200, 100, 50, 255)).save(tmp_path / "2-modest.PNG")
     Image.new("I;16", (128, 128), 124 * 257).save(tmp_path / "3-deep.png")
-    _, truths = epoch(face_dataset(tmp_path, split="test", colour=colour))
-    assert (255 * truths.mean((1, 2))).round().tolist() == [level, level, [124] * len(level)]
+    _, high_res = epoch(face_dataset(tmp_path, split="test", colour=colour))
+    assert (255 * high_res.mean((1, 2))).round().tolist() == [level, level, [124] * len(level)]
 
 
 @pytest.mark.parametrize(
@@ -132,8 +132,8 @@ def test_a_damaged_or_tiny_picture_is_named_and_does_not_stop_an_epoch(tmp_path,
         Image.new("L", (100, 100), level).save(tmp_path / f"{level}.png")
     (tmp_path / "damaged.png").write_text("not a picture")
     Image.new("L", (30, 30), 99).save(tmp_path / "tiny.png")
-    _, truths = epoch(face_dataset(tmp_path, split="test"))
-    assert set(np.unique(255 * truths).round()) == set(range(1, 7))
+    _, high_res = epoch(face_dataset(tmp_path, split="test"))
+    assert set(np.unique(255 * high_res).round()) == set(range(1, 7))
     assert (caplog.text.count("damaged.png"), caplog.text.count("tiny.png")) == (1, 1)
 
 
@@ -142,8 +142,8 @@ def test_a_users_camera_takes_every_picture(faces):
         return Camera(blur=0.5, noise=rng.uniform(4, 6))
 
     small, truth = epoch(face_dataset(faces, camera=my_camera, split="val"))
-    for tiny, whole in zip(small[..., 1] * 255, truth[..., 1] * 255, strict=True):
-        assert 3.5 < (tiny - blur_and_sample(whole, 4, 2)).std() < 6.5
+    for low_res, whole in zip(small[..., 1] * 255, truth[..., 1] * 255, strict=True):
+        assert 3.5 < (low_res - blur_and_sample(whole, 4, 2)).std() < 6.5
     with pytest.raises(InputError, match="returns a Camera"):
         face_dataset(faces, camera=Camera())
 

@@ -65,12 +65,14 @@ def test_unusable_folders_are_refused_at_once(tmp_path):
         face_dataset(tmp_path)
 
 
-@pytest.mark.parametrize("tiny", ["lr", "LR", "low", "small"])  # the name decides what is held out
+@pytest.mark.parametrize(
+    "low_res", ["lr", "LR", "low", "small"]
+)  # the name decides what is held out
 @pytest.mark.parametrize("sharp", [0, 4])
-def test_small_pictures_are_refused_as_ground_truth(tmp_path, tiny, sharp):
+def test_small_pictures_are_refused_as_ground_truth(tmp_path, low_res, sharp):
     write_flat(tmp_path, {f"hr/{number}.png": 0 for number in range(sharp)})
-    (tmp_path / tiny).mkdir()
+    (tmp_path / low_res).mkdir()
     for number in range(4):
-        Image.new("L", (32, 32)).save(tmp_path / f"{tiny}/{number}.png")
+        Image.new("L", (32, 32)).save(tmp_path / f"{low_res}/{number}.png")
     with pytest.raises(InputError, match=r"too small to be ground truth: .*32 pixels.*--low-res"):
         face_dataset(tmp_path)

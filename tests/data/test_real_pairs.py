@@ -28,7 +28,7 @@ def pairs(tmp_path, portrait):
 
 
 @pytest.mark.parametrize("split", ["train", "test"])
-def test_each_input_is_the_cameras_own_picture_of_its_truth(pairs, split, caplog):
+def test_each_input_is_the_cameras_own_picture_of_its_ground_truth(pairs, split, caplog):
     dataset = face_dataset(pairs / "hr", low_res=pairs / "lr", split=split)
     examples = list(dataset.repeat(3).unbatch().as_numpy_iterator())
     assert len(examples) == 3 * (5 if split == "test" else 4)

@@ -27,7 +27,8 @@ def test_scores_match_an_independent_computation(gln, portrait):
     )
     assert finished.status == 0
     assert len(scores()) == 2 * 5 * 3
-    assert Image.open("evaluation/sheet.png").height > 2 * 5 * 4 * 128
+    with Image.open("evaluation/sheet.png") as sheet:
+        assert sheet.height > 2 * 5 * 4 * 128
 
     truth = portrait.convert("L").crop((45, 45, 205, 205)).resize((128, 128))
     for scale, model in ((4, "face-x4"), (8, "paper-x8")):
@@ -136,22 +137,26 @@ def test_each_colour_condition_is_as_the_benchmark_defines_it(gln, portrait, sca
     options = "--condition", "all", "--size", size, "--scale", scale, "--fast"
     assert gln("evaluate", "--data", "faces", *options).status == 0
 
-    truth, tiny, rng = portrait.resize((size, size)), (size // scale,) * 2, np.random.default_rng(0)
+    truth, low_res, rng = (
+        portrait.resize((size, size)),
+        (size // scale,) * 2,
+        np.random.default_rng(0),
+    )
     levels, angle = np.asarray(truth, float), rng.uniform(0, np.pi)
     path = np.outer([np.sin(angle), np.cos(angle)], np.linspace(-1.5, 1.5, 200) * scale)
     streak, *_ = np.histogram2d(*path, [np.arange(-2 * scale, 2 * scale + 2) - 0.5] * 2)
-    shaken = as_picture(ndimage.correlate(levels, streak[..., None] / 200)).resize(tiny)
+    shaken = as_picture(ndimage.correlate(levels, streak[..., None] / 200)).resize(low_res)
     blurred, soft = (
-        as_picture(ndimage.gaussian_filter(levels, sigma * scale, axes=(0, 1))).resize(tiny)
+        as_picture(ndimage.gaussian_filter(levels, sigma * scale, axes=(0, 1))).resize(low_res)
         for sigma in (0.7, 0.4)
     )
     inputs = {
-        "resized": truth.resize(tiny),
-        "jpeg": as_jpeg(truth.resize(tiny), 75),
+        "resized": truth.resize(low_res),
+        "jpeg": as_jpeg(truth.resize(low_res), 75),
         "blurred": as_jpeg(blurred, 92),
         "shaken": as_jpeg(shaken, 92),
-        "enlarged": as_jpeg(truth.resize((tiny[0] // 2,) * 2), 90).resize(tiny),
-        "poor": as_jpeg(as_picture(np.asarray(soft) + rng.normal(0, 6, (*tiny, 3))), 50),
+        "enlarged": as_jpeg(truth.resize((low_res[0] // 2,) * 2), 90).resize(low_res),
+        "poor": as_jpeg(as_picture(np.asarray(soft) + rng.normal(0, 6, (*low_res, 3))), 50),
     }
     assert {condition for _, condition, _ in scores()} == set(inputs)
     for condition, small in inputs.items():

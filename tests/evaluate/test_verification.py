@@ -9,8 +9,6 @@ from PIL import Image
 from keras_gln import InputError
 from keras_gln.evaluate.verification import AllPairs, ListedPairs
 
-HOPPER = Path(__file__).parents[2] / "samples/hopper.png"
-
 
 def random_people(people, pictures):
     rng = np.random.default_rng(0)
@@ -71,9 +69,10 @@ def test_a_bad_listing_is_refused(tmp_path, text, cause):
         ListedPairs(tmp_path / "pairs.txt", [Path("a_0001.jpg")])
 
 
-def test_the_recogniser_tells_two_people_apart(gln, truth):
+def test_the_recogniser_tells_three_people_apart(gln, people):
     Path("faces").mkdir()
-    for name, face in (("Eileen", truth), ("Grace", Image.open(HOPPER).resize((128, 128)))):
+    for name, portrait in zip(("Eileen", "Cameraman", "Grace"), people, strict=True):
+        face = portrait.crop((45, 45, 205, 205))
         face.save(f"faces/{name}_0001.png")
         if name == "Eileen":
             assert gln("evaluate", "--data", "faces", "--verify").failed_with("several people")
@@ -83,5 +82,6 @@ def test_the_recogniser_tells_two_people_apart(gln, truth):
     rows = json.loads(Path("evaluation/verification.json").read_text())
     methods = ["truth", "x4, clean: bicubic", "x4, clean: default"]
     assert [(row["method"], row["accuracy"]) for row in rows] == [(name, 1) for name in methods * 2]
-    assert Image.open("evaluation/roc.png").width > 1000
+    with Image.open("evaluation/roc.png") as roc:
+        assert roc.width > 1000
     assert "ROC curves" in Path("evaluation/report.html").read_text()

@@ -63,7 +63,7 @@ def test_a_results_overall_colour_is_its_inputs(truth, scale, tint):
 
 @pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("scale", [4, 8])
-def test_a_sharp_preset_has_more_fine_detail_than_its_plain_twin(truth, scale, fast):
+def test_a_sharp_preset_has_more_fine_detail_than_the_plain_one(truth, scale, fast):
     small = truth.resize([128 // scale] * 2)
     faces = [keras_gln.upscale(small, scale, strength=share, fast=fast) for share in (0, 1)]
     plain, sharp, true = (

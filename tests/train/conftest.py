@@ -1,9 +1,14 @@
+import os
 import signal
 
 import pytest
-from runs import tiny_model
+from runs import register_tiny, tiny_model
 
+from keras_gln.models import registry
 from keras_gln.train.budget import Position
+
+# What XLA can compile does not depend on how long LLVM then polishes it.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 
 @pytest.fixture(scope="session")
@@ -11,6 +16,12 @@ def tiny(tmp_path_factory):
     path = tmp_path_factory.mktemp("tiny") / "tiny.keras"
     tiny_model().save(path)
     return path
+
+
+@pytest.fixture
+def tiny_architectures(monkeypatch):
+    monkeypatch.setattr(registry, "_REGISTRY", registry.architectures())  # a copy, to be undone
+    register_tiny()
 
 
 @pytest.fixture

@@ -12,15 +12,19 @@ import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import keras_gln
+from keras_gln.models.registry import register
 
 # Runs `gln fit` after some set-up, and keeps the weights that this process ends with.
 PROGRAM = """
-import os, sys
+import sys
+sys.path.append({tests!r})
 from keras_gln.startup import import_tensorflow_quietly
 import_tensorflow_quietly()
 import numpy as np, tensorflow as tf
 from keras_gln.cli import main
 from keras_gln.train import chief, run
+from runs import register_tiny
+register_tiny()
 {set_up}
 train = run.Run.train
 def train_and_keep(self):
@@ -32,19 +36,26 @@ sys.exit(main(["fit", *sys.argv[1:]]))
 """
 
 
-def tiny_model(channels=1, side=16):
+def tiny_model(channels=1, side=16, features=4):
     """A user's own x8 network, which starts close to nearest-neighbour enlargement."""
     keras.utils.set_random_seed(0)
     small = keras.Input((side, side, channels))
-    hidden = keras.layers.Conv2D(4, 3, padding="same", activation="tanh")(small)
+    hidden = keras.layers.Conv2D(features, 3, padding="same", activation="tanh")(small)
     detail = keras.layers.Conv2DTranspose(channels, 8, strides=8)(hidden)
     return keras.Model(small, keras.layers.UpSampling2D(8)(small) + 0.1 * detail)
 
 
+def register_tiny():
+    """For tests of a run's stages, which any network goes through: `--arch tiny`, and in colour."""
+    register("tiny", camera="paper")(lambda scale: tiny_model())
+    register("tiny-colour", camera="scene")(lambda scale: tiny_model(3, side=None, features=16))
+
+
 def start(folder, *arguments, set_up="", **environment):
     folder.mkdir(exist_ok=True)
+    program = PROGRAM.format(tests=os.path.dirname(__file__), set_up=set_up)
     return subprocess.Popen(
-        [sys.executable, "-c", PROGRAM.format(set_up=set_up), *map(str, arguments)],
+        [sys.executable, "-c", program, *map(str, arguments)],
         cwd=folder,
         env=os.environ | environment,
         stdout=subprocess.PIPE,

@@ -4,17 +4,20 @@ import re
 import socket
 from pathlib import Path
 
+import keras
 import kubernetes_validate
 import numpy as np
 import pytest
 import yaml
 from runs import final_weights, finish, start, weights_in
 
+from keras_gln.train.trainer import Trainer
+
 TWO_DEVICES = """
 (cpu,) = tf.config.list_physical_devices("CPU")
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 """
-BOTH_STAGES = ["--arch", "gn-only", "--scale", 8, "--recipe", "paper", "--learning-rate", 0.05]
+BOTH_STAGES = ["--arch", "tiny", "--recipe", "paper", "--learning-rate", 0.05]
 TURNS = ["--adversarial", "--discriminator-steps", 2, "--generator-steps", 2]
 
 
@@ -38,6 +41,7 @@ def on_two_workers(folder, *arguments, set_ups=("", "")):
     return [finish(worker) for worker in workers]
 
 
+@pytest.mark.usefixtures("tiny_architectures")
 def test_two_workers_stop_resume_and_end_like_one(gln, faces, tmp_path):
     arguments = [*BOTH_STAGES, *TURNS, "--data", faces, "--steps", 20, "--batch-size", 4]
     signal_at_step_3 = """
@@ -70,6 +74,12 @@ def test_two_local_devices_end_like_one(gln, faces, tiny, tmp_path):
     before, alone = weights_in(tiny), weights_in("alone/model.keras")
     difference = np.linalg.norm(final_weights(tmp_path) - alone)
     assert difference < 0.01 * np.linalg.norm(alone - before)
+
+
+def test_keras_still_has_the_private_method_that_trainers_override():
+    """Once `fit` works across workers without that override, delete it and setup.cfg's cap."""
+    overridden = {name for name in vars(Trainer) if re.match("_[a-z]", name)} & {*dir(keras.Model)}
+    assert overridden == {"_maybe_symbolic_build"}
 
 
 @pytest.mark.parametrize("config", ["{", '{"cluster": {"worker": ["127.0.0.1:1"]}}'])

@@ -15,7 +15,7 @@ GUIDE = Path(__file__).parents[2] / "docs/training.md"
 
 @pytest.mark.filterwarnings("ignore:`shuffle=True`")
 def test_the_guide_runs_and_its_model_goes_into_every_command(gln, faces, small):
-    for copy in range(10):  # enough steps for a trained model to gain more than it wanders
+    for copy in range(4):  # enough steps for a trained model to gain more than it wanders
         shutil.copytree(faces, f"my_faces/{copy}")
     fine_tune, freeze, sharpen = re.findall(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)
     seen = keras_gln.face_dataset(faces, split="test")

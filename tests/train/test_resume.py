@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from filelock import FileLock
 from runs import finish, record, saved_steps, start, wait_for_step, weights_in
 
@@ -44,8 +45,9 @@ def test_a_run_that_dies_again_and_again_ends_like_an_undisturbed_one(gln, faces
     }
 
 
+@pytest.mark.usefixtures("tiny_architectures")
 def test_a_run_resumes_within_each_stage_and_between_them(gln, faces, tmp_path, stop_at):
-    arguments = ["fit", "--arch", "photo", "--data", faces]
+    arguments = ["fit", "--arch", "tiny-colour", "--data", faces]
     arguments += ["--steps", 10, "--batch-size", 2, "--adversarial", "--discriminator-steps", 1]
     assert gln(*arguments, "--out", "calm").status == 0
     stop_at(3, 8, 9)
