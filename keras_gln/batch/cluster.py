@@ -210,7 +210,7 @@ class _RemoteWorker:
 def _as_given(message: str, absolute: Task, given: Task) -> str:
     """With the paths that a local run would show."""
     message = message.replace(absolute.source, given.source)
-    return message.replace(absolute.path(""), given.path("")) if given.target else message
+    return message if given.problem else message.replace(absolute.path(""), given.path(""))
 
 
 class _ThreadWarnings(logging.Handler):

@@ -1,18 +1,19 @@
 """Runs a plan. One bad file never stops the others, and nothing here prints."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 
 from keras_gln.batch.outputs import Draft, OutputFolder
-from keras_gln.batch.plan import Plan
+from keras_gln.batch.plan import Plan, Task
 from keras_gln.batch.report import Outcome, with_model_name
 from keras_gln.batch.settings import Settings
 from keras_gln.batch.worker import Worker
 from keras_gln.pipeline.scene import Progress, no_progress
 from keras_gln.threads import in_groups, in_parallel
 
-# A worker takes files of about this size in all, and at most 16 of them.
-GROUP_BYTES = 2**15
+# A worker takes files of about this size in all, and at most so many. Each group is one commit.
+GROUP_BYTES, GROUP_FILES = 2**17, 64
+LONG_JOB = 2000  # files
 
 # Has a worker stage each group, commits it, and yields the drafts in the order that they came.
 Runner = Callable[
@@ -48,12 +49,19 @@ def run_job(
         on_progress: Called on this thread with how much is done of the tasks not yet yielded.
     """
     folder, digest = OutputFolder(plan, overwrite), settings.digest()
-    groups = in_groups(plan.tasks, lambda task: max(task.size, GROUP_BYTES / 16), GROUP_BYTES)
+    groups = _grouped(plan.tasks)
     with folder.writer() as writer:
         worker = Worker(settings, digest, plan.extras, overwrite, writer)
         with closing(runner(worker, map(folder.survey, groups), folder, on_progress)) as drafts:
             for draft in drafts:
                 yield _outcome(draft, settings.model)
+
+
+def _grouped(tasks: Sequence[Task]) -> Iterator[list[Task]]:
+    """A short job has smaller groups, so that every thread gets some."""
+    share = min(1, max(1 / 4, len(tasks) / LONG_JOB))
+    least = GROUP_BYTES / GROUP_FILES
+    return in_groups(tasks, lambda task: max(task.size, least), share * GROUP_BYTES)
 
 
 def _outcome(draft: Draft, model: str | None) -> Outcome:

@@ -123,9 +123,10 @@ class OutputFolder:
             return
         with self._record.held():
             for draft in drafts:
-                with failing(draft):
-                    for ending in draft.staged:
-                        self._check_draft(draft, ending)
+                if taken := [end for end in draft.staged if os.path.lexists(draft.task.path(end))]:
+                    with failing(draft):
+                        for ending in taken:
+                            self._check_draft(draft, ending)
             self._record.add(row for draft in drafts for row in _rows(draft))
             digests: dict[str, str] = {}
             for draft in drafts:
@@ -171,10 +172,10 @@ class OutputFolder:
                     self._check_is_replaceable(task.path(ending))
 
     def _check_draft(self, draft: Draft, ending: str) -> None:
+        """The record may have learnt more since the survey."""
         path = draft.task.path(ending)
-        if os.path.lexists(path):  # the record may have learnt more since the survey
-            versions = draft.versions(ending) | self._record.versions([path]).get(path, {})
-            self._check(path, versions, draft.entry)
+        versions = draft.versions(ending) | self._record.versions([path]).get(path, {})
+        self._check(path, versions, draft.entry)
 
     def _check(self, path: str, versions: Versions, new: Entry) -> None:
         """Raise unless `path` is free, or may be replaced."""
@@ -229,7 +230,7 @@ class OutputFolder:
 
 @contextmanager
 def failing(draft: Draft) -> Iterator[None]:
-    """A fault in the block fails this draft alone, with a line that names the file."""
+    """An error in the block fails this draft alone, with a line that names the file."""
     try:
         with naming(Path(draft.task.source)):
             yield

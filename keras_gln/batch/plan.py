@@ -39,11 +39,11 @@ class Task:
 
     @property
     def suffix(self) -> str:
-        return os.path.splitext(self.target)[1]
+        return self.target[self.target.rindex(".") :]
 
     def path(self, ending: str) -> str:
         """Its files differ only in their endings: `.png`, `.sheet.png`, `.faces/001.png`."""
-        return os.path.splitext(self.target)[0] + ending
+        return self.target.rpartition(".")[0] + ending
 
 
 @dataclass
@@ -204,7 +204,7 @@ def _name_results(tasks: Sequence[Task], folder: str, wanted: str | None) -> Non
     for keeps_format in (True, False):
         for task, suffix in zip(tasks, suffixes, strict=True):
             if suffix and task.source.lower().endswith(suffix) == keeps_format:
-                name = task.path(suffix)
+                name = os.path.splitext(task.target)[0] + suffix
                 while name.casefold() in taken:
                     name = next(spare(task.target, suffix))
                 taken.add(name.casefold())  # some file systems ignore case

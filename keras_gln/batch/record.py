@@ -13,6 +13,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -59,7 +60,7 @@ class Record:
 
     def __init__(self, folder: AnyPath) -> None:
         self.path = Path(folder, RECORD_NAME)
-        self._prefix = os.path.join(os.path.abspath(folder), "")
+        self._way_down = lru_cache(maxsize=64)(partial(_way_down, os.path.abspath(folder)))
         self._connection: sqlite3.Connection | None = None
         self._has_warned = False
 
@@ -98,7 +99,8 @@ class Record:
 
     def _key(self, path: str) -> int:
         """A digest of its path within the folder: the folder may move, and no name is stored."""
-        name = os.path.abspath(path).removeprefix(self._prefix).replace(os.sep, "/")
+        parent, name = os.path.split(path)
+        name = self._way_down(parent) + name
         return int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()[:8], signed=True)
 
     def _read(self, query: str) -> list[Any]:
@@ -153,7 +155,10 @@ class Records:
         self._by_folder: dict[Path, Record] = {}
 
     def of(self, folder: AnyPath) -> Record:
-        return self._by_folder.setdefault(Path(folder).absolute(), Record(folder))
+        home = Path(os.path.abspath(folder))
+        if home not in self._by_folder:
+            self._by_folder[home] = Record(folder)
+        return self._by_folder[home]
 
     def versions(self, paths: Iterable[str]) -> dict[str, Versions]:
         """Of those paths that any record knows. No record may be held meanwhile."""
@@ -161,7 +166,7 @@ class Records:
         for path in paths:
             by_parent[os.path.dirname(path)].append(path)
         for parent, siblings in by_parent.items():
-            for home in Path(parent, RECORD_NAME).absolute().parents:
+            for home in Path(os.path.abspath(parent), RECORD_NAME).parents:
                 if os.access(home / RECORD_NAME, os.R_OK):
                     by_home[home] += siblings
         found = defaultdict[str, Versions](dict)
@@ -196,6 +201,11 @@ def stream_digest(file: BinaryIO) -> str:
 
 def text_digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:32]
+
+
+def _way_down(home: str, folder: str) -> str:
+    """The same on every system."""
+    return Path(os.path.abspath(folder)).relative_to(home).as_posix() + "/"
 
 
 def _is_damage(error: Exception) -> bool:

@@ -23,10 +23,11 @@ from keras_gln.media.files import naming, read_picture
 from keras_gln.media.kinds import Kind, kind_of, kind_of_picture
 from keras_gln.media.source import Source
 from keras_gln.media.writing import FORMATS, check_fits, save_picture
+from keras_gln.pipeline.enhance import BATCH_PIXELS
 from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.pipeline.scene import Progress, Restoration
 from keras_gln.pipeline.streaming import SMALL_PICTURE
-from keras_gln.threads import thread_limit
+from keras_gln.threads import in_groups, thread_limit
 
 _pipeline_of = lru_cache(maxsize=4)(lambda settings, token: settings.pipeline())
 
@@ -51,18 +52,15 @@ class Worker:
         return _pipeline_of(self.settings, self.writer.token)
 
     def begin(self, drafts: list[Draft]) -> list[Draft]:
-        """Skip what is done, and stage small stills in one batch. The others stay due."""
+        """Skip what is done, and stage small stills in batches. The others stay due."""
         for draft in drafts:
             if draft.is_due:
                 with failing(draft):
                     self._identify(draft)
-        small = [(d, source) for d in drafts if d.is_due and (source := self._read_small(d.task))]
-        # If the batch fails, its pictures stay due, and show one by one which is at fault.
-        with thread_limit(self.settings.threads), suppress(InputError), naming(Path()):
-            restorations = self.pipeline.restore([source for _, source in small])
-            for (draft, _), restoration in zip(small, restorations, strict=True):
-                with failing(draft):
-                    self._stage_still(draft, restoration)
+        small = ((d, source) for d in drafts if d.is_due and (source := self._read_small(d.task)))
+        with thread_limit(self.settings.threads):
+            for batch in in_groups(small, lambda pair: pair[1].colour[..., 0].size, BATCH_PIXELS):
+                self._stage_batch(batch)
         return drafts
 
     def finish(self, draft: Draft, on_progress: Progress) -> None:
@@ -101,6 +99,14 @@ class Worker:
             with suppress(InputError):
                 return read_picture(Path(task.source), decode)
         return None
+
+    def _stage_batch(self, batch: Sequence[tuple[Draft, Source]]) -> None:
+        """If it fails, its pictures stay due, and show one by one which is at fault."""
+        with suppress(InputError), naming(Path()):
+            restorations = self.pipeline.restore([source for _, source in batch])
+            for (draft, _), restoration in zip(batch, restorations, strict=True):
+                with failing(draft):
+                    self._stage_still(draft, restoration)
 
     def _stage_still(self, draft: Draft, restoration: Restoration) -> None:
         self._stage_picture(draft, draft.task.suffix, (restoration.values, restoration.info))
