@@ -1,6 +1,6 @@
 """Times whole jobs through each interface, beside a floor that they cannot go under.
 
-python benchmarks/jobs.py [start] [face] [folder] [photo] [crowd] [clip]
+python benchmarks/jobs.py [start] [face] [folder] [photo] [crowd] [clip] [cluster] [scheduler]
 """
 
 import statistics
@@ -16,7 +16,9 @@ from unittest.mock import patch
 
 import av
 import numpy as np
+import psutil
 import workloads
+from loopback_cluster import LoopbackCluster
 from PIL import Image
 from processes import Cost, run_python
 
@@ -31,6 +33,7 @@ from keras_gln.runtime.litert import LiteEngine
 from keras_gln.threads import in_parallel
 
 IMPORT, NETWORKS, PARTS = "import tensorflow", "networks", "networks, detector, encoder"
+LOCAL = "the local run"
 START_UP_ROUNDS = 5
 
 
@@ -109,6 +112,34 @@ def clip(folder: Path) -> Iterator[Timing]:
         yield Timing(f"{count} frames of 320x240", "CLI", cost, PARTS, clip_floor(frames, folder))
 
 
+def cluster(folder: Path) -> Iterator[Timing]:
+    """Both get two cores. At 85% of the local rate, a cluster would take 1.18 times the floor."""
+    count, picture = 48, workloads.scene(1000, 750)
+    save([picture] * 2, folder / "warm-up", ".jpg")
+    save([picture] * count, folder / "photos", ".jpg")
+    local = upscaled(folder, "photos", "--threads", 2)
+    with LoopbackCluster(folder) as workers:
+        workers.scale_to(2)
+        upscaled(folder, "warm-up", "--cluster", workers.address)
+        cost = upscaled(folder, "photos", "--cluster", workers.address)
+    yield Timing(f"{count} photos of 1000x750", "two workers", cost, LOCAL, local.seconds)
+
+
+def scheduler(folder: Path) -> Iterator[Timing]:
+    """The memory is a new scheduler's, after the job. Tiny pictures keep the workers quick."""
+    for count in (10_000, 100_000):
+        home = folder / f"scheduler-{count}"
+        home.mkdir()
+        save([Image.new("L", (8, 8))] * count, home / "in")
+        command = "in", "--scale", 1, "--no-detect", "--fast"
+        local = upscaled(home, *command, "--threads", 2)
+        with LoopbackCluster(home) as workers:
+            workers.scale_to(2)
+            seconds, _ = upscaled(home, *command, "--cluster", workers.address)
+            memory = psutil.Process(workers.scheduler.pid).memory_info().rss / 1e6
+        yield Timing(f"{count:,} files", "scheduler", Cost(seconds, memory), LOCAL, local.seconds)
+
+
 def photo_timing(job: str, picture: Image.Image, folder: Path) -> Timing:
     picture.save(folder / "photo.jpg", quality=95)
     cost = upscaled(folder, "photo.jpg", "--format", "jpg")
@@ -172,6 +203,8 @@ JOBS = {
     "photo": photo,
     "crowd": crowd,
     "clip": clip,
+    "cluster": cluster,
+    "scheduler": scheduler,
 }
 
 if __name__ == "__main__":

@@ -10,12 +10,13 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from keras_gln.batch.extras import SHEET
+from keras_gln.batch.extras import FACES, SHEET
 from keras_gln.batch.record import Records, entry_of
 from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
+from keras_gln.media.atomic import PARTIAL_PREFIX
 from keras_gln.media.files import find_files
-from keras_gln.media.kinds import RESULT_SUFFIXES, Kind, is_candidate, kind_of
+from keras_gln.media.kinds import INPUT_SUFFIXES, RESULT_SUFFIXES, Kind, is_candidate, kind_of
 from keras_gln.media.writing import FORMATS
 from keras_gln.threads import in_groups
 
@@ -144,8 +145,8 @@ def _tasks_in(folder: Path, out: Path, plan: Plan) -> list[Task]:
     def add_unreadable(error: InputError) -> None:
         tasks.append(Task(str(folder), problem=str(error)))
 
-    paths = filter(is_candidate, find_files(folder, skip=out, on_unreadable=add_unreadable))
-    for path, is_result in _tell_results(paths, plan.records):
+    paths = find_files(folder, skip=out, on_unreadable=add_unreadable, on_hidden=_name_hidden)
+    for path, is_result in _tell_results(filter(is_candidate, paths), plan.records):
         if is_result:
             plan.passed_over.append(str(path))
         else:
@@ -170,11 +171,21 @@ def _tell_results(paths: Iterator[Path], records: Records) -> Iterator[tuple[Pat
             yield path, entry_of(str(path), known.get(str(path), {})) is not None
 
 
+def _name_hidden(path: Path) -> None:
+    """If it is a picture or a folder with one. macOS's `._NAME` is only named like a picture."""
+    inside = (name for _, _, names in os.walk(path) for name in names)
+    for name in itertools.chain([path.name], inside):
+        if suffix_of(name) in INPUT_SUFFIXES and not name.startswith(("._", PARTIAL_PREFIX)):
+            logger.warning("%s: passed over, since it is hidden", path)
+            return
+
+
 def _name_passed_over(plan: Plan) -> None:
     """But for this job's own results, which are no surprise."""
-    own = {os.path.abspath(task.target) for task in plan.tasks if not task.problem}
+    tasks = (task for task in plan.tasks if not task.problem)
+    own = {os.path.abspath(task.path(end)) for task in tasks for end in (task.suffix, SHEET, FACES)}
     for path in plan.passed_over:
-        if os.path.abspath(path) not in own:
+        if own.isdisjoint(map(os.path.abspath, (path, os.path.dirname(path)))):
             logger.warning("%s: passed over, since it is an earlier result", path)
 
 

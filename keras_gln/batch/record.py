@@ -167,7 +167,8 @@ class Records:
             by_parent[os.path.dirname(path)].append(path)
         for parent, siblings in by_parent.items():
             for home in Path(os.path.abspath(parent), RECORD_NAME).parents:
-                if os.access(home / RECORD_NAME, os.R_OK):
+                # Another user's record is worth a warning only where the job writes.
+                if os.access(home / RECORD_NAME, os.F_OK if home in self._by_folder else os.R_OK):
                     by_home[home] += siblings
         found = defaultdict[str, Versions](dict)
         for home, inside in by_home.items():

@@ -37,6 +37,7 @@ def find_files(
     suffixes: set[str] | None = None,
     skip: Path | None = None,
     on_unreadable: Callable[[InputError], object] = logger.warning,
+    on_hidden: Callable[[Path], object] = lambda path: None,
 ) -> list[Path]:
     """The files under `folder`, sorted, but for hidden ones and the subfolder `skip`."""
     root = folder.resolve()
@@ -49,7 +50,12 @@ def find_files(
             return False
         is_new = real not in followed
         followed.add(real)
-        return is_new and not subfolder.name.startswith(".")
+        return is_new and is_visible(str(subfolder.parent), subfolder.name)
+
+    def is_visible(parent: str, name: str) -> bool:
+        if name.startswith("."):
+            on_hidden(Path(parent, name))
+        return not name.startswith(".")
 
     if skip:
         followed.add(skip.resolve())
@@ -60,7 +66,7 @@ def find_files(
         followlinks=True,
     ):
         folders[:] = [name for name in sorted(folders) if is_wanted(Path(parent, name))]
-        found += [os.path.join(parent, name) for name in names if not name.startswith(".")]
+        found += [os.path.join(parent, name) for name in names if is_visible(parent, name)]
     if suffixes:
         found = [path for path in found if os.path.splitext(path)[1].lower() in suffixes]
     return [Path(path) for path in sorted(found, key=lambda path: path.split(os.sep))]

@@ -102,6 +102,24 @@ def test_a_killed_worker_loses_nothing(cluster, heads, small):
     assert contents("out") == contents("local")
 
 
+def test_files_whose_workers_keep_dying_fail_alone(cluster, photos, small):
+    many_heads(small, 300)
+    with Client(cluster.address, set_as_default=False) as client:
+        allow = partial(
+            client.run_on_scheduler,
+            lambda count, dask_scheduler: setattr(dask_scheduler, "allowed_failures", count),
+        )
+        allow(0)
+        job = job_on(cluster, "in")
+        next(job)
+        cluster.workers[0].kill()
+        errors = [outcome.error for outcome in job if outcome.error]
+        allow(3)
+    assert 0 < len(errors) < 150
+    assert all("each worker that took it died" in error for error in errors)
+    assert photos("in", "-o", "out").out.startswith(f"{len(errors)} upscaled")
+
+
 def test_a_stopped_job_resumes(cluster, photos, small):
     many_heads(small, 200)
     job = job_on(cluster, "in")

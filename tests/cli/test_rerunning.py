@@ -186,8 +186,8 @@ def test_the_output_folder_holds_no_inputs(heads, small):
 
 def test_results_may_lie_beside_their_inputs(heads, small):
     save(small, "a.jpg")
-    assert [heads(".", "-o", ".").errors for _ in range(2)] == [[], []]
-    assert files_in(".") == ["a.jpg", "a.png"]
+    assert [heads(".", "-o", ".", "--save-faces").errors for _ in range(2)] == [[], []]
+    assert files_in(".") == ["a.faces/001.png", "a.jpg", "a.png"]
 
 
 def test_stale_faces_are_cleared_but_not_the_users(photos, small):

@@ -28,6 +28,15 @@ def test_a_folder_keeps_its_layout_and_stems(heads, small):
     assert files_in("out") == ["a-2.png", "a.jpg.png", "a.png", "Ünï/B.png"]
 
 
+def test_hidden_pictures_are_named(heads, small):
+    save(small, "in/a.png", "in/.b.png", "in/.old/deep/c.png", "in/._a.png")
+    Path("in/.git").mkdir()
+    Path("in/.git/HEAD").write_text("no picture")
+    finished = heads("in", "-o", "out")
+    assert (finished.status, files_in("out")) == (0, ["a.png"])
+    assert [line.split(": ")[1] for line in finished.errors] == ["in/.old", "in/.b.png"]
+
+
 def test_wildcards_need_no_shell(heads, small):
     """As on Windows, where they reach the program as they were typed."""
     save(small, "in [1]/a.png", "in [1]/b.png", "in [1]/c.jpg", "in [1]/dd.jpg", "in 1/e.png")
