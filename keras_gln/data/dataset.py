@@ -5,6 +5,7 @@ a whole batch at once.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,6 +70,9 @@ class PairInputs(NamedTuple):
     is_real: bool = False
 
 
+Fetch = Callable[..., PairInputs]
+
+
 class FacePairs:
     """Makes pairs whose ground truth is of `side`. With no `framing`, they never change.
 
@@ -103,15 +107,12 @@ class FacePairs:
         return len(self._real or self.portraits)
 
     def epoch(self, batch_size: int) -> tf.data.Dataset:
-        varies = self._framing is not None
-        indices = tf.data.Dataset.range(len(self))
-        if varies:
-            indices = indices.shuffle(len(self), seed=self.seed)
-        draws = tf.data.Dataset.random(self.seed, rerandomize_each_iteration=varies)
-        keys = tf.data.Dataset.zip(indices, draws).batch(batch_size)
-        return _batches(
-            keys, lambda index, draw: self.inputs(index, np.random.default_rng(abs(draw))), self
-        )
+        return _batches(self._keys(batch_size), self._seeded_inputs, self)
+
+    def at_once(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """An epoch as one batch. It spares starting a pipeline, which takes most of a second."""
+        (keys,) = self._keys(len(self)).as_numpy_iterator()
+        return _make(self, *map(tf.constant, _gather(self._seeded_inputs, *keys)))
 
     def stream(self, first_step: int, batch_size: int, part: slice) -> tf.data.Dataset:
         """The given `part` of each batch from `first_step` on, for ever."""
@@ -127,6 +128,18 @@ class FacePairs:
             picture, frame = portrait.framed(self.side), self._whole
         shape = self.side, self.side, 1 if frame.is_grey else picture.shape[-1]
         return PairInputs(picture, frame, *self.camera(rng).prepare(shape, self.scale, rng))
+
+    def _keys(self, batch_size: int) -> tf.data.Dataset:
+        """An epoch's batches of indices, and of a seed for each."""
+        varies = self._framing is not None
+        indices = tf.data.Dataset.range(len(self))
+        if varies:
+            indices = indices.shuffle(len(self), seed=self.seed)
+        seeds = tf.data.Dataset.random(self.seed, rerandomize_each_iteration=varies)
+        return tf.data.Dataset.zip(indices, seeds).batch(batch_size)
+
+    def _seeded_inputs(self, index: int, seed: int) -> PairInputs:
+        return self.inputs(index, np.random.default_rng(abs(seed)))
 
     def _crop(
         self, low_res: np.ndarray, high_res: np.ndarray, rng: np.random.Generator
@@ -159,38 +172,37 @@ def mixed_stream(
     return _batches(places(first_step, batch_size, part), inputs, sources[0])
 
 
-def _batches(
-    keys: tf.data.Dataset, inputs: Callable[..., PairInputs], like: FacePairs
-) -> tf.data.Dataset:
-    """From batches of `plan`'s arguments to batches of examples."""
+def _batches(keys: tf.data.Dataset, inputs: Fetch, like: FacePairs) -> tf.data.Dataset:
+    """From batches of the arguments of `inputs` to batches of examples."""
+    specs = [*cut.input_signature[:3], *photograph.input_signature[1:], tf.TensorSpec([None], bool)]
+    gathered = through_python(keys, partial(_gather, inputs), specs)
+    options = tf.data.Options()
+    options.threading.max_intra_op_parallelism = 1  # batches run side by side, which wastes less
+    return gathered.map(partial(_make, like), tf.data.AUTOTUNE).prefetch(2).with_options(options)
 
-    def gather(*columns: np.ndarray) -> list[np.ndarray]:
-        pictures, frames, shots, given, is_real = zip(
-            *map(inputs, *(column.tolist() for column in columns)), strict=True
-        )
-        sizes = [picture.shape[:2] for picture in pictures]
-        numbers = (np.array(each, np.float32) for each in (sizes, frames, shots))
-        return [_stack(pictures, np.uint8), *numbers, _stack(given, np.float32), np.array(is_real)]
 
-    def make(*gathered: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        pictures, sizes, frames, shots, given, is_real = gathered
-        high_res = cut(pictures, sizes, frames, tf.constant(like.side))
-        given = tf.tile(given, (1, 1, 1, tf.shape(high_res)[3] // tf.shape(given)[3]))
-        low_res = for_some(
-            ~is_real, lambda grain, *some: photograph(*some, grain), given, high_res, shots
-        )
-        return finished(low_res, like.side // like.scale), finished(high_res, like.side)
+def _gather(inputs: Fetch, *columns: np.ndarray) -> list[np.ndarray]:
+    pictures, frames, shots, given, is_real = zip(
+        *map(inputs, *(column.tolist() for column in columns)), strict=True
+    )
+    sizes = [picture.shape[:2] for picture in pictures]
+    numbers = (np.array(each, np.float32) for each in (sizes, frames, shots))
+    return [_stack(pictures, np.uint8), *numbers, _stack(given, np.float32), np.array(is_real)]
 
+
+def _make(like: FacePairs, *gathered: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     def finished(levels: tf.Tensor, side: int) -> tf.Tensor:
         """A batch without colour has had one channel until now."""
         pixels = tf.tile(levels / 255, (1, 1, 1, like.channels // tf.shape(levels)[3]))
         return tf.ensure_shape(pixels, (None, side, side, like.channels))
 
-    specs = [*cut.input_signature[:3], *photograph.input_signature[1:], tf.TensorSpec([None], bool)]
-    options = tf.data.Options()
-    options.threading.max_intra_op_parallelism = 1  # batches run side by side, which wastes less
-    batches = through_python(keys, gather, specs).map(make, tf.data.AUTOTUNE)
-    return batches.prefetch(2).with_options(options)
+    pictures, sizes, frames, shots, given, is_real = gathered
+    high_res = cut(pictures, sizes, frames, tf.constant(like.side))
+    given = tf.tile(given, (1, 1, 1, tf.shape(high_res)[3] // tf.shape(given)[3]))
+    low_res = for_some(
+        ~is_real, lambda grain, *some: photograph(*some, grain), given, high_res, shots
+    )
+    return finished(low_res, like.side // like.scale), finished(high_res, like.side)
 
 
 def _stack(pictures: Sequence[np.ndarray], dtype: type) -> np.ndarray:

@@ -125,8 +125,7 @@ class Feed:
         for folder, camera, _ in self._folders:
             wanted = min(math.ceil(count * folder.share / total), len(folder.val))
             paths = [folder.val[number * len(folder.val) // wanted] for number in range(wanted)]
-            pairs = self._pairs(folder, paths, camera, None, FACE_SIZE)
-            batches += pairs.epoch(count).as_numpy_iterator()
+            batches.append(self._pairs(folder, paths, camera, None, FACE_SIZE).at_once())
         low_res, high_res = map(np.concatenate, zip(*batches, strict=True))
         return low_res, high_res
 

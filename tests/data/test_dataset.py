@@ -42,6 +42,12 @@ def test_validation_faces_never_change(faces):
     np.testing.assert_array_equal(epoch(dataset)[0], epoch(dataset)[0])
 
 
+def test_an_epoch_at_once_is_the_pipelines(faces):
+    pairs = FacePairs(sorted(faces.rglob("*.jpg")), 4, harsh_camera, None, 2)
+    for at_once, in_batches in zip(pairs.at_once(), epoch(pairs.epoch(5)), strict=True):
+        np.testing.assert_array_equal(at_once, in_batches)
+
+
 def test_about_half_of_the_faces_are_flipped(tmp_path):
     for number in range(60):
         Image.linear_gradient("L").rotate(90).save(tmp_path / f"{number}.png")

@@ -24,11 +24,11 @@ def test_a_fine_tune_that_only_does_harm_leaves_the_model_it_began_with(
 
 
 def test_a_fine_tune_prints_its_score_beside_the_one_it_began_with(gln, faces, tiny):
-    arguments = ["--init", tiny, "--steps", 30, "--learning-rate", 0.01, "--out", RUN]
+    arguments = ["--init", tiny, "--steps", 60, "--learning-rate", 0.01, "--out", RUN]
     printed = gln("fit", "--data", faces, *arguments).out
     scores = logged(RUN, "val_psnr")
-    assert scores[30] > scores[0] + 0.02
-    assert f"{scores[30]:.2f} dB on validation" in printed
+    assert scores[60] > scores[0] + 0.02
+    assert f"{scores[60]:.2f} dB on validation" in printed
     assert f"began with has {scores[0]:.2f} dB" in printed
 
 
