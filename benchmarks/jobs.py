@@ -1,6 +1,6 @@
 """Times whole jobs through each interface, beside a floor that they cannot go under.
 
-python benchmarks/jobs.py [start] [face] [folder] [photo] [crowd] [clip] [cluster] [scheduler]
+python benchmarks/jobs.py [start] [face] [folder] [photo] [crowd] [cluster] [scheduler]
 """
 
 import statistics
@@ -14,7 +14,6 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import av
 import numpy as np
 import psutil
 import workloads
@@ -27,8 +26,6 @@ from keras_gln.cli.terminal import print_table
 from keras_gln.evaluate.speed import time_in_turn
 from keras_gln.faces.mtcnn.detection import find_faces
 from keras_gln.media.writing import write_picture
-from keras_gln.pipeline.clips import restore_frames
-from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.runtime.litert import LiteEngine
 from keras_gln.threads import in_parallel
 
@@ -104,14 +101,6 @@ def crowd(folder: Path) -> Iterator[Timing]:
         yield photo_timing(f"crowd of {faces:,}", workloads.crowd(faces), folder)
 
 
-def clip(folder: Path) -> Iterator[Timing]:
-    for count in (25, 250):
-        frames = list(workloads.pan(count))
-        workloads.write_clip(folder / "clip.mp4", frames)
-        cost = upscaled(folder, "clip.mp4")
-        yield Timing(f"{count} frames of 320x240", "CLI", cost, PARTS, clip_floor(frames, folder))
-
-
 def cluster(folder: Path) -> Iterator[Timing]:
     """Both get two cores. At 85% of the local rate, a cluster would take 1.18 times the floor."""
     count, picture = 48, workloads.scene(1000, 750)
@@ -148,20 +137,6 @@ def photo_timing(job: str, picture: Image.Image, folder: Path) -> Timing:
     encoder = partial(write_picture, results[0], folder / "floor.jpg")
     floor = seconds_of(networks, partial(find_faces, levels), encoder)
     return Timing(job, "CLI", cost, PARTS, floor)
-
-
-def clip_floor(frames: list[np.ndarray], folder: Path) -> float:
-    pipeline, large = Pipeline(), []
-
-    def keep_as_video_frames() -> None:
-        for result in restore_frames(pipeline, map(pipeline.read, frames)):
-            large.append(av.VideoFrame.from_ndarray(result.values).reformat(format="yuv420p"))
-
-    return seconds_of(
-        networks_of(keep_as_video_frames),
-        lambda: deque(in_parallel(find_faces, frames), maxlen=0),
-        partial(workloads.encode, folder / "floor.mp4", large),
-    )
 
 
 def networks_of(job: Callable[[], object]) -> Callable[[], object]:
@@ -202,7 +177,6 @@ JOBS = {
     "folder": many_faces,
     "photo": photo,
     "crowd": crowd,
-    "clip": clip,
     "cluster": cluster,
     "scheduler": scheduler,
 }

@@ -1,4 +1,4 @@
-"""Measures how well once enlarged, soft, turned and flickering faces are restored.
+"""Measures how well once enlarged, soft and turned faces are restored.
 
 python benchmarks/restoration.py FACES [COUNT]
 
@@ -19,8 +19,6 @@ from keras_gln.api import PhotoUpscaler, Upscaler
 from keras_gln.cli.terminal import print_table
 from keras_gln.evaluate.metrics import psnr
 from keras_gln.faces.heads import Head
-from keras_gln.pipeline.clips import restore_frames
-from keras_gln.pipeline.pipeline import Pipeline
 
 SIDE = 256
 SQUARE = (150, 70, 150 + SIDE, 70 + SIDE)  # where a head is pasted
@@ -121,37 +119,8 @@ def by_angle(heads: Sequence[Image.Image]) -> Iterator[Row]:
         yield {"degrees": str(angle), "found": f"{found:.0%}", "gain": f"{gain:+.2f}"}
 
 
-def by_noise(heads: Sequence[Image.Image]) -> Iterator[Row]:
-    """How much a still head of 40 pixels changes from frame to frame at x4, beside bicubic."""
-
-    def flicker(frames: Sequence[object]) -> float:
-        return np.abs(np.diff(np.array(frames, float)[:, 80:240, 80:240], axis=0)).mean()
-
-    def ratio(pipeline: Pipeline, as_clip: bool, head: Image.Image, noise: float) -> float:
-        still = np.pad(np.asarray(head.resize((40, 40))), ((20, 20), (20, 20), (0, 0)), "edge")
-        noisy = still + np.random.default_rng(0).normal(0, noise, (8, *still.shape))
-        frames = list(map(Image.fromarray, noisy.round().clip(0, 255).astype(np.uint8)))
-        sources = list(map(pipeline.read, frames))
-        results = restore_frames(pipeline, sources) if as_clip else pipeline.restore(sources)
-        ours = flicker([result.values for result in results])
-        return ours / flicker([frame.resize((320, 320), BICUBIC) for frame in frames])
-
-    ways = {
-        "as a clip": (Pipeline(), True),
-        "with large-x4": (Pipeline(model="large-x4", strength=0.5), True),
-        "at strength 0": (Pipeline(strength=0), True),
-        "as separate pictures": (Pipeline(fast=True, strength=0.5), False),
-    }
-    for noise in (1, 2, 4, 8):
-        yield {"noise, levels": str(noise)} | {
-            name: f"{np.mean([ratio(*way, head, noise) for head in heads]):.2f}"
-            for name, way in ways.items()
-        }
-
-
 if __name__ == "__main__":
     paths = sorted(Path(sys.argv[1]).iterdir())[: int(sys.argv[2]) if sys.argv[2:] else None]
     faces = [Image.open(path).convert("RGB") for path in paths]
     print_table(by_fault(faces))
     print_table(by_angle(faces[: len(faces) // 3]))
-    print_table(by_noise(faces[:4]))

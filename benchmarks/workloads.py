@@ -1,20 +1,16 @@
 """Inputs of any size for timing, cut from scikit-image's public-domain photographs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from itertools import cycle, islice
-from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image
 from skimage import data
 
 from keras_gln.media.pixels import BICUBIC
-from keras_gln.media.video.writing import H264_OPTIONS
 
-CLIP_RATE = 25
 CROWD_TILE = 44  # holds a head of 28 pixels
 
 
@@ -41,27 +37,6 @@ def scene(width: int, height: int) -> Image.Image:
     block.paste(_tilted_portraits()[0].resize((62, 62)), (100, 80))
     repeats = (height // 1000 + 1, width // 1000 + 1, 1)
     return Image.fromarray(np.tile(np.asarray(block), repeats)[:height, :width])
-
-
-def pan(frames: int) -> Iterator[np.ndarray]:
-    """Slowly to and fro across a scene, at 320x240."""
-    wide = np.asarray(scene(400, 240))
-    for number in range(frames):
-        left = abs(number % 160 - 80)
-        yield wide[:, left : left + 320].copy()
-
-
-def write_clip(path: Path, frames: Sequence[np.ndarray]) -> None:
-    encode(path, [av.VideoFrame.from_ndarray(frame) for frame in frames])
-
-
-def encode(path: Path, frames: Sequence[av.VideoFrame]) -> None:
-    """With the product's settings."""
-    with av.open(str(path), "w") as video:
-        stream = video.add_stream("libx264", CLIP_RATE, H264_OPTIONS)
-        stream.width, stream.height = frames[0].width, frames[0].height
-        for frame in (*frames, None):
-            video.mux(stream.encode(frame))
 
 
 @cache

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from keras_gln.data.dataset import face_dataset
     from keras_gln.faces.detector import Detector
     from keras_gln.faces.face import Face
+    from keras_gln.faces.tracks import Track
     from keras_gln.presets.loading import load
     from keras_gln.serve.client import Client
     from keras_gln.train.adversarial import AdversarialTrainer
@@ -27,6 +28,7 @@ __all__ = [
     "PhotoUpscaler",
     "Result",
     "ServerError",
+    "Track",
     "Upscaler",
     "face_dataset",
     "find_faces",
@@ -44,6 +46,7 @@ _MODULES = {
     "Face": "faces.face",
     "PhotoUpscaler": "api",
     "Result": "api",
+    "Track": "faces.tracks",
     "Upscaler": "api",
     "face_dataset": "data.dataset",
     "find_faces": "api",

@@ -12,6 +12,7 @@ from PIL import Image
 from keras_gln.errors import InputError
 from keras_gln.faces.detector import Detector, mtcnn, no_faces, whole_frame
 from keras_gln.faces.face import Box, Face, checked_face
+from keras_gln.faces.tracks import Track
 from keras_gln.media.source import Picture
 from keras_gln.pipeline.models import OpenEngine
 from keras_gln.pipeline.pipeline import Pipeline
@@ -229,10 +230,13 @@ def upscale_video(
     keep_metadata: bool = False,
     threads: int | None = None,
     on_progress: Progress = no_progress,
-) -> None:
+) -> list[Track]:
     """Upscale a video or an animation into `target`, whose suffix picks the format.
 
     The target is replaced only once the result is whole. `upscale` describes the arguments.
+
+    Returns:
+        A `Track` for each person, with an `id`, the `best` frame, and the `frames` that show them.
     """
     from keras_gln.pipeline.clips import restore_clip
 
@@ -246,7 +250,7 @@ def upscale_video(
         detector=_detector(detector, aligned=aligned),
         threads=threads,
     )
-    restore_clip(Path(source), Path(target), pipeline, on_progress=on_progress)
+    return restore_clip(Path(source), Path(target), pipeline, on_progress=on_progress)
 
 
 def find_faces(picture: Picture) -> list[Face]:

@@ -138,8 +138,10 @@ class Worker:
 
         source, target = Path(task.source), Path(task.target)
         staged = self._stage(draft, task.suffix)
-        restore_clip(source, target, self.pipeline, task.boxes, note, on_progress, lambda _: staged)
-        self._describe(draft, {"faces": faces}, {})
+        tracks = restore_clip(
+            source, target, self.pipeline, task.boxes, note, on_progress, lambda _: staged
+        )
+        self._describe(draft, {"faces": faces, "tracks": [each.as_json() for each in tracks]}, {})
 
     def _describe(
         self, draft: Draft, fields: Mapping[str, Any], extras: dict[str, list[str]]

@@ -53,7 +53,9 @@ class Animation:
         ]
 
     def frames(self) -> Iterator[Image.Image]:
-        """Each is good only until the next one is asked for."""
+        """Each is good only until the next one is asked for. They may be read again."""
+        self._durations.clear()
+        self._at(self._numbers[0] if self.is_pages else 0)
         colours, mode = colour_info(self._picture), self._picture.mode
         # A later frame may bring colours of its own.
         if self._picture.format == "GIF" or mode == "P":

@@ -34,6 +34,7 @@ class Source:
     array_axes: int | None  # None if it came as a file or a PIL image
     info: dict[str, Any] = field(default_factory=dict)
     is_harsh_jpeg: bool = False
+    quantiser: float | None = None  # of a video's frame, on H.264's scale
 
     @classmethod
     def of(cls, picture: Picture, check_size: CheckSize, keep_metadata: bool = False) -> "Source":

@@ -1,131 +1,152 @@
-"""Restores an animation, the pages of a TIFF file or a video, from one file to another."""
+"""The path of a clip: a video, an animation, or the pages of a TIFF file.
+
+A clip is read once to track its faces, and again to restore them. Only the tracks are kept in
+between, and frames are restored a few at a time, so memory does not grow with its length.
+"""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from copy import copy
-from functools import partial
-from itertools import chain
+from functools import cache
+from itertools import groupby
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from keras_gln.errors import InputError
-from keras_gln.faces.detector import whole_frame
 from keras_gln.faces.face import Face
-from keras_gln.faces.tracking import Tracker
-from keras_gln.media.animation import Animation, Frame
+from keras_gln.faces.tracks import Track
+from keras_gln.media.animation import Frame
 from keras_gln.media.atomic import atomic_file
+from keras_gln.media.clip import Clip, ClipFrame, open_animation, open_video
 from keras_gln.media.files import naming
 from keras_gln.media.kinds import Kind, kind_of
-from keras_gln.media.opening import check_either_way, open_picture
-from keras_gln.media.source import Picture, Source
-from keras_gln.pipeline.locate import may_be_one_head
+from keras_gln.media.motion import without_opencv_threads
+from keras_gln.pipeline.enhance import BATCH_PIXELS
+from keras_gln.pipeline.fuse import CroppedFrame, EnhancedFrame, enhance_frames, fuse
 from keras_gln.pipeline.pipeline import Pipeline
-from keras_gln.pipeline.scene import Progress, Restoration, Scene, no_progress
-from keras_gln.pipeline.steadying import steadied
-from keras_gln.pipeline.streaming import SMALL_PICTURE, restore_each
-from keras_gln.spec import MAX_RESULT_PIXELS
-from keras_gln.threads import in_parallel, thread_limit
+from keras_gln.pipeline.reuse import shared_backgrounds
+from keras_gln.pipeline.scene import Progress, Restoration, no_progress, part_of
+from keras_gln.pipeline.stills import Still, best_stills
+from keras_gln.pipeline.track import TrackedFrame, Tracking, frame_threads, track
+from keras_gln.threads import in_groups, in_parallel, thread_limit
 
-MAX_VIDEO_SIDE = 16_384  # H.264's
-
-
-class Clip(NamedTuple):
-    frames: Iterator[Picture]
-    length: int
-    save: Callable[[Iterable[Frame], IO[bytes], str], None]  # to a file with this suffix
+GROUP_FRAMES, GROUP_BYTES = 8, 2**27  # a group of frames ends at whichever comes first
+TRACKING_SHARE = 0.15  # of the time that a clip takes
 
 
 def restore_frames(
-    pipeline: Pipeline, frames: Iterable[Source], boxes: Sequence[Face] = ()
+    frames: Iterable[ClipFrame], tracking: Tracking, pipeline: Pipeline
 ) -> Iterator[Restoration]:
-    """The frames of one video or animation, kept steady, with each head followed through them."""
-    pipeline, tracker = copy(pipeline), Tracker()
+    """Crop and enhance the tracked heads, fuse each with its neighbours, and composite them."""
+    pipeline = copy(pipeline)
     pipeline.models = pipeline.models.for_clips()
-    frames = steadied(frames)
-    if (first := next(frames, None)) is None:
-        return
-    if pipeline.detector is None and not boxes and may_be_one_head(first.colour):
-        pipeline.detector = whole_frame  # or frames would differ in whether they are one
-    threads = pipeline.threads if first.colour[..., 0].size <= SMALL_PICTURE else 1
-    seen = in_parallel(partial(pipeline.analyse, boxes=boxes), chain([first], frames), threads)
-    tracked = ([Scene(scene.source, tracker.follow(scene.heads))] for scene in seen)
-    for (restoration,) in in_parallel(pipeline.render, tracked, threads):
-        yield restoration
+    tracked = zip(frames, tracking.by_frame(), strict=False)
+    groups = _cropped_groups(tracked, pipeline)
+    for group in fuse(map(enhance_frames, groups)):
+        yield from _composed(group, pipeline)
 
 
 def restore_clip(
     source: Path,
-    target: Path,
+    target: Path | None,
     pipeline: Pipeline,
     boxes: Sequence[Face] = (),
     on_frame: Callable[[Restoration], object] = lambda frame: None,
     on_progress: Progress = no_progress,
     staged: Callable[[Path], AbstractContextManager[IO[bytes]]] = atomic_file,
-) -> None:
+    on_still: Callable[[Still], object] | None = None,
+) -> list[Track]:
     """An error in reading is reported with the source's name, and one in writing with the target's.
 
     Args:
+        target: None leaves out the frames, for the tracks and stills alone.
         on_frame: Called with each frame's restoration, upright and in order.
         staged: Opens a file to write to, and puts it in the target's place if all goes well.
+        on_still: Called with the best still of each track. None are made without it.
     """
+    kind = _checked_kind(source, target)
+    share = 0 if kind is Kind.PAGES else TRACKING_SHARE if target else 0.5
+
+    @cache  # not before it is needed, so that a target that cannot be written fails at once
+    def tracking() -> Tracking:
+        frames = () if kind is Kind.PAGES else _read(clip, part_of(on_progress, 0, share))
+        return track(frames, pipeline.detector, boxes)
+
+    def enlarged() -> Generator[Frame, None, None]:
+        with naming(source), closing(_read(clip, part_of(on_progress, share, 1))) as frames:
+            if kind is Kind.PAGES:
+                restorations = _restore_pages(frames, pipeline, boxes)
+            else:
+                restorations = restore_frames(frames, tracking(), pipeline)
+            for frame in restorations:
+                on_frame(frame)
+                yield frame.values, frame.info
+
+    open_clip = open_video if kind is Kind.VIDEO else open_animation
+    with (
+        thread_limit(pipeline.threads),
+        without_opencv_threads(),
+        naming(source),
+        open_clip(source, pipeline.scale, pipeline.check_size, pipeline.keep_metadata) as clip,
+    ):
+        if target:
+            with closing(enlarged()) as frames, naming(target), staged(target) as file:
+                clip.save(frames, file, target.suffix.lower())
+        if on_still:
+            progress = part_of(on_progress, 1 if target else share, 1)
+            for still in best_stills(_read(clip, progress), tracking(), pipeline):
+                on_still(still)
+        return tracking().tracks
+
+
+def _checked_kind(source: Path, target: Path | None) -> Kind:
     kind = kind_of(source)
     if kind is Kind.STILL:
         raise InputError(f"{source}: it is a still picture, so use keras_gln.upscale")
-    if target.exists() and target.samefile(source):
-        raise InputError(f"would overwrite the input {source}")
-    kind.check_target(target)
-
-    def restored(clip: Clip) -> Iterator[Restoration]:
-        if kind is Kind.PAGES:
-            return restore_each(pipeline, clip.frames, boxes)  # type: ignore[return-value]
-        return restore_frames(pipeline, map(pipeline.read, clip.frames), boxes)
-
-    def enlarged(clip: Clip) -> Generator[Frame, None, None]:
-        with naming(source):
-            for done, frame in enumerate(restored(clip), start=1):
-                on_frame(frame)
-                on_progress(min(1, done / clip.length))
-                yield frame.values, frame.info
-
-    open_clip = _video if kind is Kind.VIDEO else _animation
-    with (
-        thread_limit(pipeline.threads),
-        naming(source),
-        open_clip(source, pipeline) as clip,
-        closing(enlarged(clip)) as frames,
-        naming(target),
-        staged(target) as file,
-    ):
-        clip.save(frames, file, target.suffix.lower())
+    if target:
+        if target.exists() and target.samefile(source):
+            raise InputError(f"would overwrite the input {source}")
+        kind.check_target(target)
+    return kind
 
 
-@contextmanager
-def _animation(source: Path, pipeline: Pipeline) -> Iterator[Clip]:
-    with source.open("rb") as file:
-        animation = Animation(open_picture(file))
-        for width, height in set(animation.sizes):
-            check_either_way(width, height, pipeline.check_size)
-        limit = MAX_RESULT_PIXELS / pipeline.scale**2
-        if sum(width * height for width, height in animation.sizes) > limit:
-            raise InputError(
-                f"its frames are too large together; at x{pipeline.scale} "
-                f"the limit is {limit / 1e6:g} megapixels in all"
-            )
-        yield Clip(animation.frames(), len(animation.sizes), animation.save)
+def _read(clip: Clip, on_progress: Progress) -> Generator[ClipFrame, None, None]:
+    with closing(clip.frames()) as frames:
+        for frame in frames:
+            yield frame
+            on_progress(min(1, (frame.number + 1) / clip.length))
 
 
-@contextmanager
-def _video(source: Path, pipeline: Pipeline) -> Iterator[Clip]:
-    from keras_gln.media.video.reading import Video
-    from keras_gln.media.video.writing import save_video
+def _cropped_groups(
+    tracked: Iterable[tuple[ClipFrame, TrackedFrame]], pipeline: Pipeline
+) -> Iterator[list[CroppedFrame]]:
+    """Each lies within one shot."""
 
-    def check_size(width: int, height: int) -> None:
-        limit = MAX_VIDEO_SIDE // pipeline.scale
-        if max(width, height) > limit:
-            raise InputError(f"at x{pipeline.scale}, a video's limit is {limit} pixels a side")
-        check_either_way(width, height, pipeline.check_size)
+    def weigh(frame: CroppedFrame) -> float:
+        heads = sum(
+            crop.pixels.nbytes * crop.model.engine.spec.scale**2 for crop in frame.crops.values()
+        )
+        return max(frame.scene.source.colour.nbytes + 2 * heads, GROUP_BYTES / GROUP_FRAMES)
 
-    video = Video(source, check_size)
-    save = partial(save_video, video, scale=pipeline.scale, keep_metadata=pipeline.keep_metadata)
-    with closing(video.frames()) as frames:
-        yield Clip(frames, video.frame_count, save)
+    for _, shot in groupby(tracked, lambda each: each[1].shot):
+        cropped = (CroppedFrame.of(frame.source, seen.heads, pipeline) for frame, seen in shot)
+        yield from in_groups(cropped, weigh, GROUP_BYTES)
+
+
+def _composed(group: Sequence[EnhancedFrame], pipeline: Pipeline) -> Iterator[Restoration]:
+    first, sources = group[0].scene, [frame.scene.source for frame in group]
+    engine = None if first.is_one_head else pipeline.models.for_background(first, pipeline.scale)
+    backgrounds = shared_backgrounds(sources, pipeline.scale, engine, pipeline.models.is_fast)
+    jobs = zip(group, backgrounds, strict=True)
+    return in_parallel(
+        lambda job: job[0].composed(pipeline, job[1]), jobs, frame_threads(sources[0])
+    )
+
+
+def _restore_pages(
+    pages: Iterable[ClipFrame], pipeline: Pipeline, boxes: Sequence[Face]
+) -> Iterator[Restoration]:
+    """They are unrelated pictures, and small ones share a batch."""
+    sources = (page.source for page in pages)
+    for group in in_groups(sources, lambda source: source.colour[..., 0].size, BATCH_PIXELS):
+        yield from pipeline.restore(group, boxes)

@@ -58,11 +58,13 @@ class Models:
         if strength and model is not None and sharp_variant(name_of(model)) not in cards():
             raise InputError(f"strength mixes in a sharp variant, and {name_of(model)} has none")
         check_device(device)
+        self.is_fast = fast
         self._family = FAST_FAMILY if fast else DEFAULT_FAMILY
         self._strength = strength
         self._is_local = open_engine is None  # a server may have only one family
         self._open_engine = open_engine or partial(open_model, device=device)
         self._open_background = open_background or partial(open_model, device=device)
+        self._small_head, self._huge_head = SMALL_HEAD, HUGE_HEAD
         self._presets: dict[str, NamedEngine] = {}
         self._named_preset = model if isinstance(model, str) and model in cards() else None
         self._own = None if model is None or self._named_preset else self._open(model)
@@ -86,8 +88,8 @@ class Models:
 
     def for_head(self, resolution: float, scale: float) -> NamedEngine:
         """For a head of this many pixels, that is to come out `scale` times as large."""
-        wants_x8 = resolution <= SMALL_HEAD or (scale > 4.5 and resolution <= MODEST_HEAD)
-        family = FAST_FAMILY if self._is_local and resolution > HUGE_HEAD else self._family
+        wants_x8 = resolution <= self._small_head or (scale > 4.5 and resolution <= MODEST_HEAD)
+        family = FAST_FAMILY if self._is_local and resolution > self._huge_head else self._family
         return self.named or self._preset(preset_name(family, 8 if wants_x8 else 4))
 
     def for_whole(self, scene: Scene) -> NamedEngine | None:
@@ -103,10 +105,9 @@ class Models:
         return None if scale == 1 else self._open_background(GENERAL_PRESET)
 
     def for_clips(self) -> "Models":
-        """The fast presets flicker no more than the large ones, and a clip has many frames."""
+        """A clip has many frames, so `large` is kept for the heads that gain most, and at x4."""
         models = copy(self)
-        if self._is_local:
-            models._family = FAST_FAMILY
+        models._small_head, models._huge_head = 0, MODEST_HEAD
         return models
 
     def _preset(self, name: str) -> NamedEngine:

@@ -84,11 +84,11 @@ class Pipeline:
             crops = [crop_heads(scene, self.scale, self.models) for scene in scenes]
             with closing(enhance(chain(*crops))) as enhanced:
                 return [
-                    self._compose(scene, own, enhanced, background, on_progress)
+                    self.compose(scene, own, enhanced, background, on_progress)
                     for scene, own in zip(scenes, crops, strict=True)
                 ]
 
-    def _compose(
+    def compose(
         self,
         scene: Scene,
         crops: Sequence[Crop],

@@ -165,10 +165,31 @@ def test_colours_that_cannot_be_converted_are_refused_by_name(convert):
 def test_colour_is_not_shifted_sideways(convert, pix_fmt):
     ramp = np.full((64, 64, 3), 120, np.uint8)
     ramp[..., 2] = np.clip(12 * np.arange(64) - 260, 20, 236)
-    write_video("a.mp4", [ramp] * 2, pix_fmt=pix_fmt)
+    write_video("a.mp4", [ramp] * 2, pix_fmt=pix_fmt, options={"chroma_sample_location": "center"})
     assert convert("a.mp4", "b.mp4", "--scale", 1).status == 0
     before, after = (rgb(frames_of(name)[0])[:, 27:38, 2].mean() for name in ("a.mp4", "b.mp4"))
     assert after == pytest.approx(before, abs=2)  # half a pixel is 6 levels
+
+
+@pytest.mark.parametrize("place", [0, 0.5])
+def test_halved_colour_is_put_where_it_was_sampled_whatever_the_tag_says(convert, place):
+    def ycbcr(x):
+        wave = np.sin(x / 3) + np.zeros((32, 1))
+        return 128 + 50 * wave, 128 - 40 * wave[::2], 128 + 40 * wave[::2]
+
+    planes = ycbcr(np.arange(64))[0], *ycbcr(np.arange(0, 64, 2) + place)[1:]
+    packed = np.concatenate([plane.round().ravel() for plane in planes]).astype(np.uint8)
+    with av.open("a.mp4", "w") as file:  # H.264 says that it is on the left
+        stream = file.add_stream("libx264", 25, {"qp": "0"}, width=64, height=32)
+        for _ in range(2):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(packed.reshape(-1, 64), "yuv420p")))
+        file.mux(stream.encode())
+    assert convert("a.mp4", "b.mp4", "--scale", 1, "--no-detect").status == 0
+    red = frames_of("b.mp4")[0].to_ndarray()[40:].reshape(16, 32)
+    true = ycbcr(np.arange(0, 64, 2) + 0.5)[2]
+    slope = np.gradient(true, 2, axis=1)
+    shift = ((red - true) * slope)[:, 2:-2].sum() / (slope**2)[:, 2:-2].sum()
+    assert shift == pytest.approx(0, abs=0.15)  # the two places are half a pixel apart
 
 
 def test_grey_stays_grey(convert, still):

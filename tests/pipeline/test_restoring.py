@@ -1,4 +1,4 @@
-"""Faces that cover more pixels than they have: soft, once enlarged, turned, or in a clip."""
+"""Faces that cover more pixels than they have: soft, once enlarged or turned."""
 
 import io
 
@@ -12,8 +12,6 @@ from references import psnr
 from skimage import data
 
 from keras_gln import Upscaler, find_faces, upscale
-from keras_gln.pipeline.clips import restore_frames
-from keras_gln.pipeline.pipeline import Pipeline
 
 KERNELS = [Resampling.NEAREST, Resampling.BILINEAR, Resampling.BICUBIC]
 
@@ -117,36 +115,3 @@ def test_a_face_is_doubtful_by_its_size_and_its_compression(sharp, side, quality
     upscaler = Upscaler(fast=True)
     (result,) = upscaler.results([compressed(sharp.resize((side, side)), quality)])
     assert result.faces[0].trusted is not doubtful
-
-
-def clip_of(frames, **options):
-    pipeline = Pipeline(**options)
-    return list(restore_frames(pipeline, map(pipeline.read, frames)))
-
-
-@pytest.mark.parametrize("noise", [1, 3, 8])
-def test_fresh_noise_flickers_no_more_than_through_bicubic(portrait, noise):
-    still, rng = np.asarray(portrait.resize((80, 80))), np.random.default_rng(0)
-    noisy = (still + rng.normal(0, noise, (6, *still.shape))).round().clip(0, 255).astype(np.uint8)
-    ours = [result.values for result in clip_of(noisy)]
-    bicubic = [Image.fromarray(frame).resize((320, 320)) for frame in noisy]
-
-    def flicker(frames):
-        return np.abs(np.diff(np.array(frames, float)[:, 80:240, 80:240], axis=0)).mean()
-
-    assert flicker(ours) < 1.05 * flicker(bicubic)
-
-
-def test_steadying_leaves_no_trail_behind_what_moves(portrait):
-    truths = [portrait.crop((shift, 0, shift + 240, 240)).resize((320, 320)) for shift in range(5)]
-    frames = [truth.resize((80, 80)) for truth in truths]
-    in_clip, alone = clip_of(frames, strength=0)[-1].values, upscale(frames[-1], fast=True)
-    assert psnr(truths[-1], in_clip) > psnr(truths[-1], alone) - 0.2
-
-
-def test_a_faces_resolution_holds_along_its_track_until_it_really_changes(sharp):
-    coarse, finer = (once_enlarged(sharp, side, Resampling.NEAREST) for side in (25, 50))
-    frames = [coarse, coarse, finer, coarse, *[finer] * 9]
-    periods = [result.scene.heads[0].grid.period for result in clip_of(frames, scale=1, strength=0)]
-    assert len(set(periods[:10])) == 1
-    assert (periods[0], periods[-1]) == pytest.approx((176 / 25, 176 / 50), rel=0.03)

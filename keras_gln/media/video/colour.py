@@ -1,6 +1,7 @@
 """Between a video's stored pixels and RGB levels."""
 
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,6 +93,28 @@ class Converter:
 
 def may_have_alpha(frame: Any) -> bool:
     return frame.format.has_palette or any(each.is_alpha for each in frame.format.components)
+
+
+def has_centred_chroma(frames: Iterable[Any]) -> bool:
+    """Whether halved colour lies between two pixels, by how its edges line up with luma's.
+
+    Most codecs say that it lies on the left one, but a file that was converted or resized seldom
+    has it there. Taken at its word, it would be two pixels out at x4.
+    """
+    fits = np.zeros(2)  # a quarter of a pixel to the left of the one place, and right of the other
+    for frame in frames:
+        if frame.format.chroma_width(2) == 1 and frame.width > 4:
+            y, u, v = (
+                np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+                for plane in frame.reformat(format="yuv420p", threads=1).planes
+            )
+            rows, columns = len(y) // 2, y.shape[1] // 2
+            chroma = np.hypot(*np.diff(np.array([u, v], np.float32)[:, :rows, 1:columns]))
+            luma = np.add(y[: 2 * rows : 2], y[1::2], dtype=np.float32)
+            shifted = luma[:, :-1] + 3 * luma[:, 1:]  # a quarter to the left of pixels 1, 2, ...
+            edges = (np.abs(np.diff(shifted[:, n::2][:, : columns - 1])) for n in (1, 2))
+            fits += [(chroma * each).sum() for each in edges]
+    return bool(fits[1] > 1.01 * fits[0])
 
 
 def mastering_options(frame: Any, display_option: str, light_option: str) -> list[str]:

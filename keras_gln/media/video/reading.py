@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from fractions import Fraction
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from keras_gln.errors import InputError
 from keras_gln.media.opening import DAMAGED, CheckSize
-from keras_gln.media.video.colour import Converter, may_have_alpha
+from keras_gln.media.video.colour import Converter, has_centred_chroma, may_have_alpha
 from keras_gln.media.video.container import (
     footage,
     is_broadcast,
@@ -65,27 +65,47 @@ class Video:
                 frame.to_ndarray(format="rgba")[..., 3].min() < 254
                 for frame in chain([self.first], frames)
             )
+        with closing(self._decoded()) as frames:
+            self._is_centred = has_centred_chroma(islice(frames, 0, 25, 8))
         self.converter = Converter(self.first, has_alpha)
         matrix = self.first.side_data.get("DISPLAYMATRIX")
         self.display_matrix = None if matrix is None else np.frombuffer(matrix, np.int32).tolist()
         self.turns = _turns(self.display_matrix) if self.display_matrix else 0
         self.pixel_aspect = 1 / aspect if self.turns % 2 else aspect
         self.times: deque[tuple[int, int]] = deque()
+        self._has_warned = False
 
-    def frames(self) -> Generator[np.ndarray, None, None]:
-        """Faces are found, and restored best, upright."""
-        for (is_interlaced, *_), run in groupby(self._timed(self._decoded()), _layout):
-            parity = "auto" if is_interlaced else self._parity
-            for frame in _deinterlaced(run, parity) if parity else run:
-                yield np.rot90(self.converter.to_levels(frame), self.turns)
-        if self._is_broken:
+    def frames(self) -> Generator[tuple[np.ndarray, float, float | None], None, None]:
+        """Each one's upright levels, seconds from the first, and quantiser. They may be reread."""
+        notes: deque[tuple[float, float | None]] = deque()  # which deinterlacing would lose
+
+        def noted(frames: Iterable[Any]) -> Iterator[Any]:
+            for frame in frames:
+                seconds = (frame.pts - (self.first.pts or 0)) * self.time_base
+                notes.append((float(seconds), _quantiser(frame)))
+                yield frame
+
+        self.times.clear()
+        for (is_interlaced, *_), run in groupby(noted(self._timed(self._decoded())), _layout):
+            for frame in self._mended(run, "auto" if is_interlaced else self._parity):
+                yield np.rot90(self.converter.to_levels(frame), self.turns), *notes.popleft()
+        if self._is_broken and not self._has_warned:
+            self._has_warned = True
             logger.warning("%s: %s, and is shown as a player would show it", self.path, DAMAGED)
+
+    def _mended(self, frames: Iterator[Any], parity: str | None) -> Iterator[Any]:
+        if parity:
+            frames = _filtered(frames, "bwdif", mode="send_frame", parity=parity)
+        if self._is_centred:
+            frames = _filtered(frames, "setparams", chroma_location="center")
+        return frames
 
     def _decoded(self) -> Generator[Any, None, None]:
         with opened(self.path) as container:
             stream = main_stream(container)
             decoder = _decoder(stream)
             decoder.thread_count = thread_count()
+            decoder.options = {"export_side_data": "venc_params"}
             is_unordered = container.format.name in DECODING_ORDER_ONLY
             waiting: deque[int] = deque()
             for packet in chain(packets(container, [stream]), [None]):
@@ -137,6 +157,15 @@ def _decoder(stream: Any) -> Any:
     return stream.codec_context
 
 
+def _quantiser(frame: Any) -> float | None:
+    parameters = frame.side_data.get("VIDEO_ENC_PARAMS")
+    is_h264 = parameters is not None and parameters.codec_type == 1
+    if not is_h264 or not parameters.nb_blocks:
+        return None
+    blocks = np.linspace(0, parameters.nb_blocks - 1, 97).astype(int).tolist()
+    return parameters.qp + float(np.mean([parameters.block_params(n).delta_qp for n in blocks]))
+
+
 def _stated_parity(decoder: Any) -> str | None:
     """The codecs that tapes are captured in leave interlacing for the container to state."""
     return PARITIES.get(decoder.field_order) if decoder.codec.intra_only else None
@@ -155,7 +184,7 @@ def _layout(frame: Any) -> tuple[object, ...]:
     return frame.interlaced_frame, frame.width, frame.height, frame.format.name
 
 
-def _deinterlaced(frames: Iterator[Any], parity: str) -> Iterator[Any]:
+def _filtered(frames: Iterator[Any], name: str, **options: str) -> Iterator[Any]:
     first, graph = next(frames), av.filter.Graph()
     source = graph.add(
         "buffer",
@@ -165,8 +194,7 @@ def _deinterlaced(frames: Iterator[Any], parity: str) -> Iterator[Any]:
         colorspace=str(first.colorspace),
         range=str(first.color_range),
     )
-    bwdif = graph.add("bwdif", mode="send_frame", parity=parity)
-    graph.link_nodes(source, bwdif, graph.add("buffersink")).configure()
+    graph.link_nodes(source, graph.add(name, **options), graph.add("buffersink")).configure()
     for frame in chain([first], frames, [None]):
         graph.push(frame)
         with suppress(BlockingIOError, EOFError):
