@@ -22,6 +22,9 @@ x-server: &server
     # The server has no authentication, not even for reloading its configuration.
     - 127.0.0.1:8500:8500
     - 127.0.0.1:8501:8501
+  networks:
+    default:
+      aliases: [backend]
   volumes:
     - ../savedmodels:/models:ro
     - ./config:/config:ro
@@ -45,3 +48,16 @@ services:
             - driver: nvidia
               count: 1
               capabilities: [gpu]
+
+  # Takes whole photos, and leaves the networks to the server above.
+  front:
+    profiles: [cpu, gpu]
+    build:
+      context: ..
+      dockerfile: serving/Dockerfile
+    command: ["--backend=backend:8500"]
+    ports:
+      - 127.0.0.1:8600:8500
+      - 127.0.0.1:8601:8501
+    stop_grace_period: 70s
+    restart: unless-stopped

@@ -6,6 +6,7 @@ resources:
   - kubernetes/deployment.yaml
   - kubernetes/service.yaml
   - kubernetes/autoscaler.yaml
+  - kubernetes/front.yaml
 configMapGenerator:
   - name: keras-gln
     files:

@@ -8,7 +8,6 @@ import pytest
     ("module", "extra", "arguments"),
     [
         ("av", "video", ["upscale", "a.mp4", "-o", "out"]),
-        ("uvicorn", "demo", ["demo"]),
         ("dlib", "recognition", ["evaluate", "--verify", "--data", "faces"]),
     ],
 )

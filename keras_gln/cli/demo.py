@@ -8,7 +8,6 @@ from contextlib import suppress
 from threading import Thread
 
 from keras_gln.cli.options import below
-from keras_gln.extras import import_extra
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,8 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as for `gln upscale`
-    import_extra("starlette", "demo")
-    import_extra("uvicorn", "demo")
     import webbrowser
 
     from keras_gln.demo.server import serving

@@ -6,15 +6,23 @@ from pathlib import Path
 from keras_gln.cli.options import MODEL_ROOT
 from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
-from keras_gln.presets.cards import DEFAULT_PRESETS, FAST_FAMILY, preset_name, sharp_variant
+from keras_gln.presets.cards import (
+    DEFAULT_PRESETS,
+    FAST_FAMILY,
+    GENERAL_PRESET,
+    preset_name,
+    sharp_variant,
+)
 from keras_gln.spec import SCALES
 from keras_gln.startup import import_tensorflow_quietly
 
-# All that `gln upscale --server` needs to do as it does locally, with or without `--fast`.
+# All that `gln upscale --server` needs to do as it does locally, with or without `--fast`,
+# and the general preset, which `gln serve --backend` needs for backgrounds.
 DEFAULT_EXPORTS = [
     *DEFAULT_PRESETS.values(),
     *map(sharp_variant, DEFAULT_PRESETS.values()),
     *(preset_name(FAST_FAMILY, scale) for scale in SCALES),
+    GENERAL_PRESET,
 ]
 SUFFIXES = {"litert": ".tflite", "onnx": ".onnx"}
 

@@ -14,10 +14,10 @@ from threading import Event, Thread
 import uvicorn
 from starlette.types import ASGIApp
 
-from keras_gln.demo.guard import guarded
 from keras_gln.demo.routes import application
 from keras_gln.demo.workspace import Workspace
 from keras_gln.errors import InputError
+from keras_gln.serve.guard import guarded
 
 HOST = "127.0.0.1"
 JOBS_AT_ONCE = 3  # the file in view, one behind it, and one that is just being cancelled

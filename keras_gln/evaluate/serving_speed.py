@@ -1,136 +1,77 @@
-"""Times an export over gRPC on loopback, beside the same signature called in this process."""
+"""Times `gln serve` with no exports, beside the library. Its clients share the machine with it."""
 
+import io
+import os
+import subprocess
+import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cache, partial
-from multiprocessing import get_context
-from typing import Any, NamedTuple
+from functools import partial
+from http.client import HTTPConnection
+from pathlib import Path
 
-import grpc
 import numpy as np
-import tensorflow as tf
-from tensorflow_serving.apis.predict_pb2 import PredictRequest
-from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
+from PIL import Image
 
+from keras_gln.api import PhotoUpscaler, Upscaler
+from keras_gln.errors import ServerError
 from keras_gln.runtime.engine import BATCH_SIZE
-from keras_gln.serve.allocator import reuse_freed_memory
-from keras_gln.serve.client import Client
-from keras_gln.serve.export import export
-from keras_gln.serve.server import Server
-from keras_gln.serve.services import RUNS_AT_ONCE
-from keras_gln.spec import FACE_SIZE, Spec
-from keras_gln.startup import import_tensorflow_quietly
+from keras_gln.runtime.grpc import Connection
+from keras_gln.serve.client import Client, photo_request
+from keras_gln.threads import thread_count
 
-SERVED_NAME = "timed"
-ROUNDS = 3
-MIXED_SIDES = ((12, 12), (24, 20), (32, 32), (45, 37), (64, 64))
-
-Calls = Sequence[Callable[[], object]]
+ROUNDS, CLIENTS_A_CORE = 3, 2
+MODEL, HEAD_SIDE = "face-x4", 32
+PHOTO, LARGE_PHOTO = (1024, 416), (4000, 3000)
+PAUSE = 0.02  # seconds between the small calls that go beside a large one
+TIMEOUT = 3600
 
 
-class Load(NamedTuple):
-    signature: str
-    batch_size: int
-    clients: int
-    is_mixed: bool = False
-
-
-LOADS = (
-    *(Load("raw", size, clients) for size in (1, BATCH_SIZE) for clients in (1, 8, 32)),
-    *(Load("raw", BATCH_SIZE, clients, is_mixed=True) for clients in (1, 8)),
-    Load("encoded", 1, 1),
-    Load("encoded", BATCH_SIZE, 8, is_mixed=True),
-    Load("serving_default", 1, 1),
-    Load("serving_default", BATCH_SIZE, 8),
-)
+@dataclass
+class ServerProcess:
+    address: str
+    http_address: str
+    peak_megabytes: float = 0  # once it has stopped
 
 
 @dataclass(frozen=True)
-class ServedSpeed:
-    signature: str
-    sizes: str
-    batch_size: int
-    clients: int
-    faces_per_second: float
-    share_of_local: float  # of the signature's throughput in this process, on the same inputs
-    p50_ms: float
-    p99_ms: float
+class Figure:
+    what: str
+    measured: str
+    target: str
 
 
-def measure_served(model: str, seconds: float) -> list[ServedSpeed]:
-    """Stock clients that each wait for their answer, and the embedded server in its own process."""
-    reuse_freed_memory()  # as `gln serve` does, so that neither side is favoured
-    with tempfile.TemporaryDirectory() as root:
-        local = tf.saved_model.load(str(export(model, root, SERVED_NAME)))
-        with (
-            _served(root) as address,
-            Client(address) as client,
-            grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)]) as channel,
-        ):
-            spec, predict = client.engine(SERVED_NAME).spec, PredictionServiceStub(channel).Predict
-            loads = [load for load in LOADS if not (load.is_mixed and spec.fixed)]
-            return [_measure(load, spec, local.signatures, predict, seconds) for load in loads]
+@contextmanager
+def server_process(root: str | Path) -> Iterator[ServerProcess]:
+    command = [sys.executable, "-m", "keras_gln", "serve", "--models", str(root), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        try:
+            lines = [process.stdout.readline() for _ in range(2)]
+            if not all(lines):
+                raise ServerError("gln serve did not start")
+            address, url = (line.split()[-1] for line in lines)
+            yield (server := ServerProcess(address, url.removeprefix("http://")))
+        finally:
+            process.kill()
+        usage = os.wait4(process.pid, 0)[2]
+        server.peak_megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def _measure(load: Load, spec: Spec, signatures: Any, predict: Any, seconds: float) -> ServedSpeed:
-    side = spec.legal(FACE_SIZE // spec.scale)
-    alias = "image_bytes" if load.signature == "encoded" else "images"
-    local, served = [], []
-    for batch in _batches(load, MIXED_SIDES if load.is_mixed else [(side, side)]):
-        local.append(partial(_run_locally, signatures[load.signature], {alias: batch}))
-        request = PredictRequest(model_spec={"name": SERVED_NAME, "signature_name": load.signature})
-        request.inputs[alias].CopyFrom(tf.make_tensor_proto(batch))
-        served.append(partial(predict, request))
-    for call in local + served:
-        call()
-    # Taking turns evens out noise. More callers than the server runs at once would only contend.
-    local_rates, served_rates, latencies = [], [], []
-    for _ in range(ROUNDS):
-        local_rates.append(_under_load(local, min(load.clients, RUNS_AT_ONCE), seconds / ROUNDS)[0])
-        rate, some = _under_load(served, load.clients, seconds / ROUNDS)
-        served_rates.append(rate)
-        latencies += some
-    p50, p99 = np.percentile(latencies, [50, 99]) * 1000
-    return ServedSpeed(
-        load.signature,
-        "12 to 64" if load.is_mixed else str(side),
-        load.batch_size,
-        load.clients,
-        load.batch_size * float(np.mean(served_rates)),
-        sum(served_rates) / sum(local_rates),
-        p50,
-        p99,
-    )
-
-
-def _run_locally(signature: Any, inputs: dict[str, tf.Tensor]) -> list[np.ndarray]:
-    return [output.numpy() for output in signature(**inputs).values()]
-
-
-def _batches(load: Load, sides: Sequence[tuple[int, int]]) -> list[tf.Tensor]:
-    """Files differ in size within one call, and pixels from one call to the next."""
-    rng = np.random.default_rng(0)
-    stacks = [rng.integers(256, size=(load.batch_size, *each, 3), dtype=np.uint8) for each in sides]
-    if load.signature != "encoded":
-        return [tf.constant(stack) for stack in stacks]
-    faces = (stacks[number % len(stacks)][number] for number in range(load.batch_size))
-    return [tf.stack([tf.io.encode_png(face) for face in faces])]
-
-
-def _under_load(calls: Calls, clients: int, seconds: float) -> tuple[float, list[float]]:
+def under_load(
+    calls: Sequence[Callable[[], object]], clients: int, seconds: float
+) -> tuple[float, list[float]]:
     """Calls a second, and their latencies. Each client makes every call equally often."""
 
     def keep_calling(_: int) -> list[float]:
         latencies: list[float] = []
         while time.perf_counter() < start + seconds or not latencies:
-            for call in calls:
-                sent = time.perf_counter()
-                call()
-                latencies.append(time.perf_counter() - sent)
+            latencies += map(_duration, calls)
         return latencies
 
     start = time.perf_counter()
@@ -139,25 +80,105 @@ def _under_load(calls: Calls, clients: int, seconds: float) -> tuple[float, list
     return len(latencies) / (time.perf_counter() - start), latencies
 
 
-@contextmanager
-def _served(root: str) -> Iterator[str]:
-    with ProcessPoolExecutor(1, get_context("spawn"), import_tensorflow_quietly) as process:
-        try:
-            yield process.submit(_server_address, root).result()
-        finally:
-            process.submit(_stop_server, root).result()
+def measure_server(seconds: float) -> Iterator[Figure]:
+    photo = _sample(PHOTO)
+    with tempfile.TemporaryDirectory() as empty:
+        yield from _start(empty, photo)
+        with (
+            server_process(empty) as server,
+            Client(server.address, TIMEOUT) as client,
+            closing(Connection(server.address, TIMEOUT)) as connection,
+        ):
+            ports: dict[str, Callable[[bytes], object]] = {
+                "gRPC": lambda file: connection.call("Predict", **photo_request(file)),
+                "HTTP": partial(_post, server),
+            }
+            yield _heads(client, seconds)
+            for port, send in ports.items():
+                yield _photos(port, send, photo, seconds)
+            for port, send in ports.items():
+                yield _beside_a_large_photo(port, send)
 
 
-@cache
-def _server(root: str) -> Server:
-    """Lives in the other process."""
-    reuse_freed_memory()
-    return Server(root, port=0)
+def _start(root: str, photo: bytes) -> Iterator[Figure]:
+    start = time.perf_counter()
+    with server_process(root) as server:
+        _post(server, photo)
+        seconds = time.perf_counter() - start
+    yield Figure("From start to the first photo's answer", f"{seconds:.1f} s", "3 s")
+    yield Figure("Peak memory until then", f"{server.peak_megabytes:.0f} MB", "500 MB")
 
 
-def _server_address(root: str) -> str:
-    return _server(root).address
+def _heads(client: Client, seconds: float) -> Figure:
+    shape = BATCH_SIZE, HEAD_SIDE, HEAD_SIDE, 3
+    batch = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
+    send = partial(client.predict, batch, MODEL)
+    measured = _beside_map(send, Upscaler(model=MODEL), list(batch), seconds)
+    return Figure(f"{MODEL} by raw, {BATCH_SIZE} a call, of Upscaler.map", measured, "75%")
 
 
-def _stop_server(root: str) -> None:
-    _server(root).stop()
+def _photos(port: str, send: Callable[[bytes], object], photo: bytes, seconds: float) -> Figure:
+    """The server also encodes each result as PNG, which `map` does not."""
+    measured = _beside_map(partial(send, photo), PhotoUpscaler(), [photo], 4 * seconds)
+    return Figure(f"Whole photos by {port}, of PhotoUpscaler.map", measured, "90%")
+
+
+def _beside_map(
+    send: Callable[[], object], upscaler: Upscaler | PhotoUpscaler, batch: list, seconds: float
+) -> str:
+    """`send` holds the pictures in `batch`. The two take turns at the same amount of work."""
+    clients = max(1, CLIENTS_A_CORE * thread_count())
+
+    def served(calls: int) -> None:
+        with ThreadPoolExecutor(clients) as pool:
+            list(pool.map(_duration, [send] * calls))
+
+    def local(calls: int) -> None:
+        deque(upscaler.map(batch * calls), maxlen=0)
+
+    served(clients)
+    local(clients)
+    calls = clients * max(1, round(seconds / ROUNDS / _duration(partial(local, clients))))
+    turns = [[_duration(partial(run, calls)) for run in (served, local)] for _ in range(ROUNDS)]
+    served_rate, local_rate = calls * len(batch) / np.mean(turns, axis=0)
+    return f"{served_rate / local_rate:.0%} ({served_rate:.1f} of {local_rate:.1f} a second)"
+
+
+def _beside_a_large_photo(port: str, send: Callable[[bytes], object]) -> Figure:
+    large, head = _sample(LARGE_PHOTO), _sample((HEAD_SIDE, HEAD_SIDE))
+    send(head)
+    with ThreadPoolExecutor(1) as pool:
+        under_way = pool.submit(_duration, partial(send, large))
+        latencies: list[float] = []
+        while not latencies or not under_way.done():
+            time.sleep(PAUSE)
+            latencies.append(_duration(partial(send, head)))
+    megapixels = np.prod(LARGE_PHOTO) / 1e6
+    return Figure(
+        f"p99 of a small head by {port}, beside {megapixels:g} megapixels",
+        f"{np.percentile(latencies, 99):.2f} s (the photo took {under_way.result():.0f} s)",
+        "1 s",
+    )
+
+
+def _post(server: ServerProcess, file: bytes) -> bytes:
+    with closing(HTTPConnection(server.http_address, timeout=TIMEOUT)) as connection:
+        connection.request("POST", "/v1/upscale", file)
+        response = connection.getresponse()
+        if response.status != 200:
+            raise ServerError(f"gln serve answered {response.status}: {response.read().decode()}")
+        return response.read()
+
+
+def _sample(size: tuple[int, int]) -> bytes:
+    """A JPEG of five people, or of one if it is as small as a head."""
+    name = "astronaut.png" if max(size) <= HEAD_SIDE else "group.jpg"
+    with Image.open(Path(__file__).parents[1] / "demo/static/samples" / name) as picture:
+        picture.convert("RGB").resize(size).save(file := io.BytesIO(), "JPEG", quality=95)
+    return file.getvalue()
+
+
+def _duration(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start

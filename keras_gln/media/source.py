@@ -53,7 +53,7 @@ class Source:
             source = cls._of_array(levels, check_size, None, info)
             return replace(source, is_harsh_jpeg=True) if _is_harsh_jpeg(picture) else source
         if not isinstance(picture, str | os.PathLike):
-            file = _in_memory(picture)
+            file = in_memory(picture)
             with decoding():
                 return cls.of(open_picture(file), check_size, keep_metadata)
         return read_picture(
@@ -87,7 +87,7 @@ class Source:
         return max(self.colour.shape[:2])
 
 
-def _in_memory(encoded: Any) -> io.BytesIO:
+def in_memory(encoded: Any) -> io.BytesIO:
     """A file is read from its start if it can seek, as Pillow does, and is left open."""
     if isinstance(encoded, bytes | bytearray | memoryview):
         return io.BytesIO(bytes(encoded))

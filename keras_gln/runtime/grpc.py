@@ -1,6 +1,7 @@
 """Runs an exported model on a TensorFlow Serving or `gln serve` server."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import grpc
@@ -9,10 +10,11 @@ import numpy as np
 from keras_gln.errors import InputError, ServerError
 from keras_gln.media.pixels import from_levels, to_8_bits
 from keras_gln.runtime.engine import Network
-from keras_gln.runtime.wire import CLASSES, UINT8
+from keras_gln.runtime.wire import CLASSES
 from keras_gln.spec import FACE_SIZE, Spec
 
 SPEC_SIGNATURE = "spec"  # the name of its one output is the spec in JSON, so metadata shows it
+PRESET_MARK = "preset"  # that output's tensor name, where a server has a preset and no export
 MAX_MESSAGE_BYTES = 80 * 2**20  # of a request: all the files that a call may hold, and some room
 RETRY_POLICY = {
     "maxAttempts": 5,
@@ -30,12 +32,20 @@ HINTS = {
 
 
 class Connection:
-    """A channel that threads may share. A call's `timeout` includes its retries."""
+    """A channel that threads may share. A call's `timeout` includes its retries.
+
+    With `wait_for_ready`, a call waits that long for a server that is down.
+    """
 
     def __init__(
-        self, address: str, timeout: float, credentials: grpc.ChannelCredentials | None = None
+        self,
+        address: str,
+        timeout: float,
+        credentials: grpc.ChannelCredentials | None = None,
+        wait_for_ready: bool = False,
     ) -> None:
         self.address, self._timeout, self._credentials = address, timeout, credentials
+        self._waits = wait_for_ready
         options = {
             "grpc.service_config": json.dumps(
                 {"methodConfig": [{"name": [{}], "retryPolicy": RETRY_POLICY}]}
@@ -50,20 +60,21 @@ class Connection:
         else:
             self._channel = grpc.secure_channel(address, credentials, list(options.items()))
 
-    def __reduce__(self) -> tuple[type, tuple[str, float]]:
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         if self._credentials is not None:
             raise InputError("gRPC cannot pickle TLS credentials; make a Client in each process")
-        return Connection, (self.address, self._timeout)
+        return Connection, (self.address, self._timeout, None, self._waits)
 
     def call(self, method: str, **request: object) -> Any:
         message = CLASSES[f"{method}Request"](**request).SerializeToString()
         send = self._channel.unary_unary(f"/tensorflow.serving.PredictionService/{method}")
         try:
-            return CLASSES[f"{method}Response"].FromString(send(message, timeout=self._timeout))
+            response = send(message, timeout=self._timeout, wait_for_ready=self._waits)
         except grpc.RpcError as error:
             code = error.code().name
             hint = HINTS.get(code, "refused the call")
             raise self.error(f"{hint} ({code}: {error.details()})", code) from None
+        return CLASSES[f"{method}Response"].FromString(response)
 
     def error(self, what: str, code: str = "FAILED_PRECONDITION") -> ServerError:
         return ServerError(f"the server at {self.address} {what}", code)
@@ -81,8 +92,16 @@ class RemoteEngine:
         described = connection.call(
             "GetModelMetadata", model_spec={"name": name}, metadata_field=["signature_def"]
         )
-        self.version: int = described.model_spec.version.value  # when it was opened
-        self.spec = self._spec_in(described.metadata.value.value.signature_def)
+        packed = described.metadata["signature_def"].value
+        signatures = CLASSES["SignatureDefMap"].FromString(packed).signature_def
+        if list(signatures["raw"].inputs) != ["images"]:
+            raise connection.error(f"has a {name} that `gln export` did not make")
+        self.spec = spec_in(signatures)
+        is_preset = any(
+            each.name == PRESET_MARK for each in signatures[SPEC_SIGNATURE].outputs.values()
+        )
+        # As it was when opened. A preset is served as 1, and so is the export that replaces it.
+        self.version: int = 0 if is_preset else described.model_spec.version.value
 
     def __call__(self, low_res: np.ndarray) -> np.ndarray:
         return from_levels(self.predict(to_8_bits(low_res)))
@@ -90,16 +109,16 @@ class RemoteEngine:
     def predict(self, images: np.ndarray) -> np.ndarray:
         """One call of the `raw` signature, from uint8 RGB to uint8 RGB."""
         tensor = {
-            "dtype": UINT8,
+            "dtype": "DT_UINT8",
             "tensor_shape": {"dim": [{"size": size} for size in images.shape]},
             "tensor_content": images.tobytes(),
         }
-        (output,) = self._connection.call(
+        output = self._connection.call(
             "Predict",
             model_spec={"name": self.name, "signature_name": "raw"},
-            inputs=[{"key": "images", "value": tensor}],
-        ).outputs
-        pixels = bytearray().join(output.value.string_val or [output.value.tensor_content])
+            inputs={"images": tensor},
+        ).outputs["upscaled_bytes"]
+        pixels = bytearray().join(output.string_val or [output.tensor_content])
         count, height, scale = *images.shape[:2], self.spec.scale
         # Strings in `tensor_content` follow their lengths, which take up to five bytes each.
         start = len(pixels) - images.size * scale**2
@@ -107,12 +126,11 @@ class RemoteEngine:
             raise self._connection.error(f"no longer has an x{scale} model as {self.name}")
         return np.frombuffer(pixels, np.uint8)[start:].reshape(count, scale * height, -1, 3)
 
-    def _spec_in(self, entries: Any) -> Spec:
-        signatures = {entry.key: entry.value for entry in entries}
-        inputs = signatures["raw"].inputs if "raw" in signatures else []
-        if [entry.key for entry in inputs] != ["images"]:
-            raise self._connection.error(f"has a {self.name} that `gln export` did not make")
-        if SPEC_SIGNATURE in signatures:
-            return Spec(**json.loads(signatures[SPEC_SIGNATURE].outputs[0].key))
-        side = inputs[0].value.tensor_shape.dim[1].size  # exports of version 0.1 have one size
-        return Spec.fixed_size(FACE_SIZE // side, 3, side)
+
+def spec_in(signatures: Mapping[str, Any]) -> Spec:
+    """That of the export which has these."""
+    if SPEC_SIGNATURE in signatures:
+        (text,) = signatures[SPEC_SIGNATURE].outputs
+        return Spec(**json.loads(text))
+    side = signatures["raw"].inputs["images"].tensor_shape.dim[1].size  # version 0.1 had one size
+    return Spec.fixed_size(FACE_SIZE // side, 3, side)

@@ -1,1 +1,1 @@
-"""SavedModel exports, a gRPC client, and a small stand-in for TensorFlow Serving."""
+"""SavedModel exports, the server with its gRPC and HTTP fronts, and its client."""

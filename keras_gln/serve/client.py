@@ -1,15 +1,29 @@
 """Upscales on a TensorFlow Serving or `gln serve` server."""
 
+import io
+import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from typing import Any, Self
 
 import grpc
 import numpy as np
+from PIL import Image
 
-from keras_gln.api import Upscaled, Upscaler
+from keras_gln.api import Result, Upscaled, Upscaler
 from keras_gln.errors import InputError, ServerError
-from keras_gln.media.source import Picture
+from keras_gln.faces.face import Face
+from keras_gln.media.files import naming
+from keras_gln.media.metadata import colour_info, dpi_info
+from keras_gln.media.opening import check_readable, open_picture
+from keras_gln.media.pictures import to_levels
+from keras_gln.media.pixels import from_levels, quantise
+from keras_gln.media.png import save_png
+from keras_gln.media.source import Picture, Source, in_memory
+from keras_gln.media.writing import described_picture
 from keras_gln.pipeline.enhance import BATCH_PIXELS
 from keras_gln.pipeline.models import DEFAULT_STRENGTH
 from keras_gln.presets.cards import DEFAULT_FAMILY, FAST_FAMILY, preset_name, sharp_variant
@@ -17,6 +31,7 @@ from keras_gln.runtime.grpc import Connection, RemoteEngine
 from keras_gln.spec import SCALES
 
 CALLS_AT_ONCE = 4
+PHOTO_MODEL = "upscale"  # on `gln serve`
 
 
 class Client:
@@ -26,14 +41,37 @@ class Client:
         address: HOST:PORT.
         timeout: Seconds for each call, retries included. A call holds about 16 heads of 32 pixels.
         credentials: For TLS, from `grpc.ssl_channel_credentials`.
+        wait_for_ready: Wait out the timeout for a server that is down, as through its restart.
     """
 
     def __init__(
-        self, address: str, timeout: float = 30, credentials: grpc.ChannelCredentials | None = None
+        self,
+        address: str,
+        timeout: float = 30,
+        credentials: grpc.ChannelCredentials | None = None,
+        *,
+        wait_for_ready: bool = False,
     ) -> None:
         self.address = address
-        self._connection = Connection(address, timeout, credentials)
+        self._connection = Connection(address, timeout, credentials, wait_for_ready)
         self._engines: dict[str, RemoteEngine] = {}
+
+    def upscale_photo(
+        self,
+        picture: Picture,
+        scale: int | None = None,
+        *,
+        strength: float | None = None,
+        fast: bool = False,
+        aligned: bool = False,
+    ) -> Result:
+        """Like `keras_gln.upscale`, with the photo's faces. `gln serve` does all of the work."""
+        request = photo_request(
+            _file_of(picture), scale=scale, strength=strength, fast=fast, aligned=aligned
+        )
+        answer = self._connection.call("Predict", **request)
+        png, faces = (answer.outputs[alias].string_val[0] for alias in ("upscaled_bytes", "faces"))
+        return Result(_in_form_of(picture, png), list(map(_face, json.loads(faces))))
 
     def upscale(
         self,
@@ -78,12 +116,15 @@ class Client:
         return {"model": None, "strength": strength, "fast": fast, "open_engine": engines.get}
 
     def engine(self, model: str) -> RemoteEngine:
-        if model not in self._engines:
-            self._engines[model] = RemoteEngine(self._connection, model)
-        return self._engines[model]
+        return self._engines.get(model) or self.reopen(model)
+
+    def reopen(self, model: str) -> RemoteEngine:
+        """Asks the server what the model is now."""
+        self._engines[model] = engine = RemoteEngine(self._connection, model)
+        return engine
 
     def versions(self) -> dict[str, int]:
-        """The version that each model opened so far had on the server then."""
+        """The version that each model opened so far had on the server then. A preset's is 0."""
         return {name: engine.version for name, engine in self._engines.items()}
 
     def predict(self, images: np.ndarray, model: str) -> np.ndarray:
@@ -130,3 +171,43 @@ class Client:
                 raise
             return False
         return True
+
+
+def photo_request(file: bytes, **options: object) -> dict[str, Any]:
+    """The fields of a `PredictRequest`. The server takes any option as text."""
+    inputs: dict[str, Any] = {
+        name: {"dtype": "DT_STRING", "string_val": [str(value).encode()]}
+        for name, value in options.items()
+        if value is not None
+    }
+    shape = {"dim": [{"size": 1}]}
+    inputs["image_bytes"] = {"dtype": "DT_STRING", "tensor_shape": shape, "string_val": [file]}
+    return {"model_spec": {"name": PHOTO_MODEL}, "inputs": inputs}
+
+
+def _file_of(picture: Picture) -> bytes:
+    """A file goes as it is, and pixels go as a PNG."""
+    if isinstance(picture, str | os.PathLike):
+        with naming(Path(picture)):
+            return Path(picture).read_bytes()
+    if not isinstance(picture, np.ndarray | Image.Image):
+        return in_memory(picture).getvalue()
+    source, file = Source.of(picture, check_readable), io.BytesIO()
+    dtype = np.uint8 if source.dtype == np.uint8 else np.uint16
+    levels = quantise(np.dstack([source.colour, source.alpha]), np.iinfo(dtype).max)
+    save_png(levels.astype(dtype), file, source.info)
+    return file.getvalue()
+
+
+def _in_form_of(given: Picture, png: bytes) -> Upscaled:
+    picture = open_picture(io.BytesIO(png))
+    info, levels = colour_info(picture), to_levels(picture)
+    if not isinstance(given, np.ndarray):
+        return described_picture(levels, info | dpi_info(picture))
+    values = from_levels(levels) if given.dtype.kind == "f" else levels
+    return values.astype(given.dtype).reshape(values.shape[: given.ndim])
+
+
+def _face(fields: dict[str, Any]) -> Face:
+    outcome = {name: fields[name] for name in ("resolution", "model", "trusted")}
+    return replace(Face.from_json(fields), **outcome)

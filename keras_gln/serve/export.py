@@ -19,13 +19,13 @@ from keras_gln.models.twostep import autoencoders_of
 from keras_gln.presets.loading import load
 from keras_gln.serve.graphs.signatures import signatures
 from keras_gln.serve.repository import new_version
-from keras_gln.serve.saved_model import WARM_UP_FILE, Servable, read_meta_graph
+from keras_gln.serve.saved_model import WARM_UP_FILE, ExportServable, read_meta_graph
 from keras_gln.spec import FACE_SIZE, Spec
 
 # Long-standing core ops, which a server somewhat older than the exporter has too.
 # ResizeBicubic is not among them, since it would send a GPU's work back to the CPU.
 ALLOWED_OPS = """
-    Abs Add AddN AddV2 All Any ArgMin Assert AvgPool BatchMatMulV2 BatchToSpaceND BiasAdd
+    Abs Add AddN AddV2 All Any ArgMin AsString Assert AvgPool BatchMatMulV2 BatchToSpaceND BiasAdd
     BroadcastTo Cast Ceil ConcatV2 Const Conv2D Conv2DBackpropInput Cumsum DecodeJpeg
     DecodePaddedRaw DecodePng DepthToSpace DepthwiseConv2dNative DivNoNan Einsum Elu EncodePng
     EnsureShape Equal Erf Exp ExpandDims ExtractJpegShape Fill FloorDiv FloorMod FusedBatchNormV3
@@ -36,9 +36,10 @@ ALLOWED_OPS = """
     RestoreV2 ReverseV2 Round Rsqrt SaveV2 ScaleAndTranslate Select SelectV2 Selu SerializeTensor
     Shape ShardedFilename Sigmoid Sin Size Slice Softmax Softplus SpaceToBatchND SpaceToDepth Split
     SplitV Sqrt Square SquaredDifference Squeeze StatefulPartitionedCall StatelessIf StatelessWhile
-    StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength Sub Substr Sum Tanh
-    TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListLength TensorListReserve
-    TensorListSetItem TensorListStack Tile TopKV2 Transpose Unpack UpperBound Where While
+    StaticRegexFullMatch StopGradient StridedSlice StringJoin StringLength StringSplitV2 Sub Substr
+    Sum Tanh TensorListConcatV2 TensorListFromTensor TensorListGetItem TensorListLength
+    TensorListReserve TensorListSetItem TensorListStack Tile TopKV2 Transpose Unpack UpperBound
+    Where While
 """.split()  # noqa: SIM905
 
 
@@ -91,7 +92,7 @@ def _write_checked(network: keras.Model, folder: Path) -> None:
     if found := _obstacles(read_meta_graph(folder).graph_def):
         raise InputError(f"TensorFlow Serving may lack {', '.join(found)}")
     _write_warm_up(folder, spec_of(network))
-    Servable(folder)
+    ExportServable(folder)
 
 
 def _obstacles(graph: GraphDef) -> list[str]:

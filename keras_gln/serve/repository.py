@@ -6,11 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
-from tensorflow_serving.apis.model_pb2 import ModelSpec
-
-from keras_gln.errors import InputError, ServerError, first_line
-from keras_gln.serve.saved_model import Servable
+from keras_gln.errors import InputError, first_line
+from keras_gln.serve.contract import Servable
+from keras_gln.startup import import_tensorflow_quietly
 
 logger = logging.getLogger(__name__)
 
@@ -20,18 +18,22 @@ Fingerprint = frozenset[tuple[Path, int, int]]
 
 
 @dataclass(frozen=True)
-class _Model:
+class ServedModel:
     """Replaced whole and never changed, so that requests read it without a lock."""
 
     version: int | None = None
     servable: Servable | None = None
     seen: dict[int, str] = field(default_factory=dict)  # each version's load error, or ""
 
+    @classmethod
+    def only(cls, version: int, servable: Servable) -> "ServedModel":
+        return cls(version, servable, {version: ""})
+
 
 class Repository:
     def __init__(self, root: Path) -> None:
         self._root = root
-        self._models: dict[str, _Model] = {}
+        self._models: dict[str, ServedModel] = {}
         self._broken: dict[Path, Fingerprint] = {}
 
     @property
@@ -40,40 +42,8 @@ class Repository:
             name: model.version for name, model in self._models.items() if model.version is not None
         }
 
-    def find(self, spec: ModelSpec) -> tuple[int, Servable]:
-        if not spec.name:
-            raise ServerError("ModelSpec has no name specified.", "INVALID_ARGUMENT")
-        if spec.HasField("version_label"):
-            raise ServerError(
-                f"Unrecognized servable version label: {spec.version_label}", "INVALID_ARGUMENT"
-            )
-        model = self._models.get(spec.name, _Model())
-        wanted = spec.version.value if spec.HasField("version") else model.version
-        if model.servable is None or wanted is None or wanted != model.version:
-            which = (
-                f"Specific({spec.name}, {wanted})"
-                if spec.HasField("version")
-                else f"Latest({spec.name})"
-            )
-            raise ServerError(f"Servable not found for request: {which}", "NOT_FOUND")
-        return wanted, model.servable
-
-    def statuses(self, spec: ModelSpec) -> list[ModelVersionStatus]:
-        model = self._models.get(spec.name, _Model())
-        specific = spec.HasField("version")
-        statuses = [
-            ModelVersionStatus(
-                version=version,
-                state="AVAILABLE" if version == model.version else "END",
-                status={"error_code": "UNKNOWN" if error else "OK", "error_message": error},
-            )
-            for version, error in sorted(model.seen.items(), reverse=True)
-            if not specific or version == spec.version.value
-        ]
-        if not statuses:
-            which = f"version {spec.version.value}" if specific else "any versions"
-            raise ServerError(f"Could not find {which} of model {spec.name}", "NOT_FOUND")
-        return statuses
+    def model(self, name: str) -> ServedModel:
+        return self._models.get(name, ServedModel())
 
     def refresh(self) -> None:
         """Catch up with the folder. A new version takes over once it has loaded and warmed up."""
@@ -81,13 +51,11 @@ class Repository:
         for name in sorted(
             {folder.name for folder in model_folders(self._root)} | set(self._models)
         ):
-            self._models = self._models | {
-                name: self._refreshed(name, self._models.get(name, _Model()))
-            }
+            self._models = self._models | {name: self._refreshed(name, self.model(name))}
         if self.loaded != before:
             gc.collect()  # a retired graph is a large cycle, and would linger
 
-    def _refreshed(self, name: str, model: _Model) -> _Model:
+    def _refreshed(self, name: str, model: ServedModel) -> ServedModel:
         on_disk = versions(self._root / name)
         for version, folder in on_disk.items():
             if version == model.version:
@@ -96,16 +64,16 @@ class Repository:
             if self._broken.get(folder) == fingerprint:
                 continue
             try:
-                servable = Servable(folder)
+                servable = _load(folder)
             except Exception as error:  # the server must outlive whatever is wrong with a version
                 logger.warning(_failure(folder, error))
                 self._broken[folder] = fingerprint
                 model = replace(model, seen=model.seen | {version: first_line(error)})
             else:
                 logger.info("serving %s version %d", name, version)
-                return _Model(version, servable, model.seen | {version: ""})
+                return ServedModel(version, servable, model.seen | {version: ""})
         # With only broken versions left, the one in memory is still the best there is.
-        return model if on_disk else _Model(seen=model.seen)
+        return model if on_disk else ServedModel(seen=model.seen)
 
 
 def model_folders(root: Path) -> list[Path]:
@@ -139,10 +107,17 @@ def check_newest(model: Path) -> Path:
     if newest is None:
         raise InputError(f"{model} holds no version, so TensorFlow Serving would wait for ever")
     try:
-        Servable(newest)
+        _load(newest)
     except Exception as error:
         raise InputError(_failure(newest, error)) from error
     return newest
+
+
+def _load(version: Path) -> Servable:
+    import_tensorflow_quietly(onednn=True)
+    from keras_gln.serve.saved_model import ExportServable
+
+    return ExportServable(version)
 
 
 def _failure(version: Path, error: Exception) -> str:

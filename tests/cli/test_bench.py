@@ -18,3 +18,13 @@ def test_bench_prints_every_row(gln):
         ("serving_default", 1, 1),
         ("serving_default", 16, 8),
     ]
+
+
+def test_bench_sets_the_server_beside_its_targets(gln, monkeypatch):
+    for name in "PHOTO", "LARGE_PHOTO":
+        monkeypatch.setattr(f"keras_gln.evaluate.serving_speed.{name}", (100, 40))
+    monkeypatch.setattr("keras_gln.evaluate.serving_speed.ROUNDS", 1)
+    monkeypatch.setattr("keras_gln.evaluate.serving_speed.CLIENTS_A_CORE", 0)
+    rows = gln("bench", "--only", "serve", "--seconds", 0.01).out.strip().splitlines()[4:]
+    targets = [row.rpartition("  ")[-1] for row in rows]
+    assert targets == ["3 s", "500 MB", "75%", "90%", "90%", "1 s", "1 s"]

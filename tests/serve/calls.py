@@ -1,8 +1,16 @@
 """Calls made with the stock stubs alone, as any client would make them."""
 
+import base64
 import io
+import json
+import subprocess
+import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
 
 import grpc
 import keras
@@ -10,6 +18,7 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
+from prometheus_client.parser import text_string_to_metric_families
 from tensorflow.core.framework.tensor_pb2 import TensorProto
 from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusRequest, ModelVersionStatus
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
@@ -53,6 +62,58 @@ def served_pixels(channel, images, model=MODEL):
 def served_files(channel, files, model=MODEL):
     response = predict(channel, request("encoded", {"name": model}, image_bytes=files))
     return [Image.open(io.BytesIO(file)) for file in response.outputs["upscaled_bytes"].string_val]
+
+
+def open_channel(address):
+    return grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)])
+
+
+def photo_message(*files, **options):
+    return request(spec={"name": "upscale"}, image_bytes=list(files), **options)
+
+
+def ask(url, body=None, context=None, **headers):
+    """The answer of any status, with its `body`. A body that is not bytes goes as JSON."""
+    data = body if isinstance(body, bytes | Iterator | None) else json.dumps(body).encode()
+    opener = build_opener(ProxyHandler({}), HTTPSHandler(context=context))
+    named = {name.replace("_", "-"): value for name, value in headers.items()}
+    try:
+        response = opener.open(Request(url, data, named), timeout=120)
+    except HTTPError as refusal:
+        response = refusal
+    with response:
+        response.body = response.read()
+    if response.headers["Content-Type"] == "application/json":
+        response.json = json.loads(response.body)
+    return response
+
+
+def port_of(address):
+    return int(address.rpartition(":")[-1])
+
+
+def b64(file):
+    return {"b64": base64.b64encode(file).decode()}
+
+
+def metric(server, name, **labels):
+    families = text_string_to_metric_families(ask(f"{server.url}/metrics").body.decode())
+    samples = (sample for family in families for sample in family.samples)
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+
+@contextmanager
+def gln_serve(*arguments, **options):
+    """The command in a process of its own, with the `address` and `url` that it announced."""
+    command = [sys.executable, "-m", "keras_gln", "serve", "--port", "0", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            process.announcement = process.stdout.readline()
+            process.address = process.announcement.split()[-1]
+            process.url = process.stdout.readline().split()[-1]
+            yield process
+        finally:
+            process.kill()
 
 
 def code_of(call, *arguments):
@@ -133,6 +194,7 @@ def bad_requests():
         "cut PNG": request("encoded", image_bytes=[png[:500]]),
         "cut PNG header": request("encoded", image_bytes=[png[:18]]),
         "cut JPEG": request("encoded", image_bytes=[jpeg[:800]]),
+        "cut JPEG header": request("encoded", image_bytes=[jpeg[:100]]),
         "too many chunks": request("encoded", image_bytes=[file_of(noise, pnginfo=comments)]),
         # Cut off after their headers, these would fail with another message if they were decoded.
         "huge PNG": request("encoded", image_bytes=[file_of(huge)[:100]]),

@@ -1,11 +1,9 @@
-import os
 import shutil
 from functools import cache
 
-import grpc
 import numpy as np
 import pytest
-from calls import MODEL
+from calls import MODEL, OLD_EXPORT
 from PIL import Image
 from skimage import data
 
@@ -26,24 +24,35 @@ def exported(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def general(tmp_path_factory):
+    """The folder of the general preset's export."""
+    return export("photo-x4", tmp_path_factory.mktemp("general")).parent
+
+
+@pytest.fixture(scope="session")
 def server(exported):
+    """It has only face models."""
     with Server(exported, port=0) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
-def channel(request):
-    """To that server, or to the HOST:PORT in KERAS_GLN_SERVER."""
-    address = os.environ.get("KERAS_GLN_SERVER") or request.getfixturevalue("server").address
-    with grpc.insecure_channel(address, [("grpc.max_receive_message_length", -1)]) as channel:
-        yield channel
+def no_exports(tmp_path_factory):
+    return tmp_path_factory.mktemp("empty")
+
+
+@pytest.fixture(scope="session")
+def presets(no_exports):
+    """A server with no exports."""
+    with Server(no_exports, port=0) as running:
+        yield running
 
 
 @pytest.fixture
-def root(exported, tmp_path, monkeypatch):
-    """A root with one model, to change at will, which servers notice quickly."""
+def root(tmp_path, monkeypatch):
+    """A root with one tiny model, to change at will, which servers notice quickly."""
     monkeypatch.setattr("keras_gln.serve.server.POLL_SECONDS", 0.05)
-    return shutil.copytree(exported / MODEL, tmp_path / "models" / MODEL).parent
+    return shutil.copytree(OLD_EXPORT, tmp_path / "models" / MODEL).parent
 
 
 @pytest.fixture(scope="session")
@@ -51,7 +60,7 @@ def local():
     """A model's float32 result for RGB levels, padded and tiled in NumPy."""
     engine = cache(lambda model: TensorFlowEngine(keras_gln.load(model)))
 
-    def enlarged(picture, model=MODEL):
+    def enlarged(picture, model=MODEL, engine=engine):
         (result,) = enlarge_together([(np.asarray(picture, np.float32) / 255, engine(model))])
         return np.broadcast_to(np.rint(255 * result.clip(0, 1)), (*result.shape[:2], 3))
 

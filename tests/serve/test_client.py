@@ -1,6 +1,7 @@
 import json
 import pickle
 import socket
+import ssl
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -14,7 +15,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import trustme
-from calls import FACE, MODEL, OLD_EXPORT
+from calls import FACE, MODEL, OLD_EXPORT, ask, file_of
 from google.protobuf.wrappers_pb2 import BytesValue
 from PIL import Image
 from references import largest_difference, psnr
@@ -228,18 +229,21 @@ def test_failures_get_one_line_that_names_the_cause(gln, server, small, short_pa
         assert gln(*upscale, address).failed_with(address, "is down")
 
 
-def test_tls(gln, root, small, short_pauses):
-    authority = trustme.CA()
+def test_tls_covers_both_ports(gln, no_exports, small, short_pauses):
+    authority, context = trustme.CA(), ssl.create_default_context()
     authority.cert_pem.write_to_path("ca.pem")
+    authority.configure_trust(context)
     issued = authority.issue_cert("127.0.0.1")
-    credentials = grpc.ssl_server_credentials(
-        [(issued.private_key_pem.bytes(), issued.cert_chain_pems[0].bytes())]
-    )
+    issued.cert_chain_pems[0].write_to_path("chain.pem")
+    issued.private_key_pem.write_to_path("key.pem")
     small.save("a.png")
-    with Server(root, port=0, credentials=credentials) as server:
+    with Server(no_exports, port=0, tls=(Path("chain.pem"), Path("key.pem"))) as server:
         upscale = ["upscale", "a.png", "-o", "out", "--aligned", "--server", server.address]
-        assert gln(*upscale, "--ca", "ca.pem").status == 0
+        assert gln(*upscale, "--fast", "--ca", "ca.pem").status == 0
         assert gln(*upscale, "--tls").failed_with("TLS")
+        assert server.url.startswith("https://")
+        assert ask(f"{server.url}/v1/upscale", file_of(small), context).status == 200
+    assert gln("serve", "--cert", "ca.pem", "--key", "key.pem").failed_with("not a certificate and")
 
 
 def test_the_example_client(server, head, tmp_path):

@@ -1,12 +1,16 @@
-"""What every server of our exports must do.
+"""What every server of our networks must do.
 
-This runs against the embedded server, or against the HOST:PORT in KERAS_GLN_SERVER, which must be
-serving `face-x4` and `face-x8`.
+This runs against `gln serve` with exports and with none, or else against the HOST:PORT in
+KERAS_GLN_SERVER and the URL in KERAS_GLN_REST_URL. That server must have `face-x4` and `face-x8`.
 """
 
+import base64
 import io
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -15,10 +19,13 @@ import tensorflow as tf
 from calls import (
     FACE,
     MODEL,
+    ask,
+    b64,
     bad_requests,
     blank,
     code_of,
     file_of,
+    open_channel,
     predict,
     request,
     served_files,
@@ -35,9 +42,36 @@ from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataReque
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
 import keras_gln
+from keras_gln.runtime.local import open_model
 
 BAD_REQUESTS = bad_requests()
+GIVEN = os.environ.get("KERAS_GLN_SERVER")
 ORIENTATION = 0x0112
+
+
+@pytest.fixture(scope="module", params=["given"] if GIVEN else ["server", "presets"])
+def served(request):
+    if GIVEN:
+        return SimpleNamespace(address=GIVEN, url=os.environ.get("KERAS_GLN_REST_URL"))
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def channel(served):
+    with open_channel(served.address) as channel:
+        yield channel
+
+
+@pytest.fixture(scope="module")
+def models_url(served):
+    return f"{served.url or pytest.skip('needs KERAS_GLN_REST_URL')}/v1/models"
+
+
+@pytest.fixture(scope="module")
+def local(local, served):
+    """An export is float32, and a preset is served as the library runs it."""
+    with keras_gln.Client(served.address) as client:
+        return local if client.engine(MODEL).version else partial(local, engine=open_model)
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +124,7 @@ def test_padding_and_windows_are_the_local_ones(channel, local, head, short, lon
 
 
 def test_a_batch_larger_than_one_turn_of_the_network_keeps_its_order(channel):
-    levels = np.arange(70, dtype=np.uint8)
+    levels = np.arange(170, dtype=np.uint8)
     served = served_pixels(channel, FACE + levels[:, None, None, None])
     np.testing.assert_array_equal(served[:, 64, 64, 1], levels)
 
@@ -176,6 +210,20 @@ def test_the_graph_says_what_it_expects(channel, fault, words):
         predict(channel, BAD_REQUESTS[fault])
 
 
+@pytest.mark.parametrize(("kind", "length"), [("JPEG", 100), ("JPEG", -50), ("PNG", -50)])
+def test_a_cut_file_is_named_by_its_place(channel, small, kind, length):
+    files = [file_of(small), file_of(small.resize((20, 20)), kind)[:length], file_of(small)]
+    with pytest.raises(grpc.RpcError, match=r"\[1\], file 2 of 3: it is damaged"):
+        served_files(channel, files)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+@pytest.mark.parametrize("start", [b"", b"data:image/png;base64,"])
+def test_base64_text_is_called_that(channel, small, kind, start):
+    with pytest.raises(grpc.RpcError, match="it is base64 text"):
+        served_files(channel, [start + base64.b64encode(file_of(small, kind))])
+
+
 def test_a_calls_files_have_a_limit_on_bytes(channel, small):
     with pytest.raises(grpc.RpcError, match="67108864 bytes"):
         served_files(channel, [file_of(small) + bytes(2**23)] * 8)
@@ -242,3 +290,54 @@ def test_status_of_what_does_not_exist(channel):
 def test_health(channel, service):
     response = HealthStub(channel).Check(HealthCheckRequest(service=service), timeout=10)
     assert response.status == HealthCheckResponse.SERVING
+
+
+def test_rest_takes_rows_or_whole_tensors(channel, models_url, images):
+    wanted, url = served_pixels(channel, images[:2]).tolist(), f"{models_url}/{MODEL}:predict"
+    pixels = images[:2].tolist()
+    for rows in pixels, [{"images": each} for each in pixels]:
+        assert ask(url, {"instances": rows}).json == {"predictions": wanted}
+    for whole in pixels, {"images": pixels}:
+        assert ask(url, {"inputs": whole}).json == {"outputs": wanted}
+
+
+def test_rest_takes_and_gives_files_in_base64(channel, models_url, small):
+    version, file = states(channel)[0][0], file_of(small)
+    body = {"signature_name": "encoded", "instances": [b64(file)]}
+    (row,) = ask(f"{models_url}/{MODEL}/versions/{version}:predict", body).json["predictions"]
+    result = Image.open(io.BytesIO(base64.b64decode(row["b64"])))
+    assert largest_difference(result, served_files(channel, [file])[0]) == 0
+
+
+def test_rest_describes_a_model(channel, models_url):
+    version = str(states(channel)[0][0])
+    assert ask(f"{models_url}/{MODEL}").json["model_version_status"][0] == {
+        "version": version,
+        "state": "AVAILABLE",
+        "status": {"error_code": "OK", "error_message": ""},
+    }
+    described = ask(f"{models_url}/{MODEL}/metadata").json
+    assert described["model_spec"] == {"name": MODEL, "signature_name": "", "version": version}
+    images = described["metadata"]["signature_def"]["signature_def"]["raw"]["inputs"]["images"]
+    assert images["dtype"] == "DT_UINT8"
+    assert [dim["size"] for dim in images["tensor_shape"]["dim"]] == ["-1", "-1", "-1", "3"]
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        ("nobody", None, 404),
+        ("nobody:predict", {"instances": FACE.tolist()}, 404),
+        (f"{MODEL}/versions/9999", None, 404),
+        (f"{MODEL}/labels/nightly:predict", {"instances": FACE.tolist()}, 400),
+        (f"{MODEL}:predict", b"{", 400),
+        (f"{MODEL}:predict", {"instances": FACE.tolist(), "inputs": FACE.tolist()}, 400),
+        (f"{MODEL}:predict", {"instances": [[[[1, 2, 3], [4]]]]}, 400),
+        (f"{MODEL}:predict", {"instances": [[[["a", "b", "c"]]]]}, 400),
+        (f"{MODEL}:predict", {"instances": FACE.tolist(), "signature_name": "sharper"}, 400),
+        (f"{MODEL}:predict", {"instances": [b64(b"text")], "signature_name": "encoded"}, 400),
+    ],
+)
+def test_rest_refusals(models_url, path, body, status):
+    answer = ask(f"{models_url}/{path}", body)
+    assert (answer.status, list(answer.json)) == (status, ["error"])

@@ -1,5 +1,7 @@
 """The files in serving/, read by real parsers and checked against each other."""
 
+import argparse
+import json
 import re
 import shutil
 import subprocess
@@ -17,6 +19,7 @@ from google.protobuf import (
 )
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
+from keras_gln.cli import serve
 from keras_gln.cli.export import DEFAULT_EXPORTS
 from keras_gln.threads import MOST_WORKERS
 
@@ -55,7 +58,7 @@ def test_the_model_config_lists_the_default_exports():
     config = text_format.Parse((SERVING / "config/models.config").read_text(), ModelServerConfig())
     paths = {model.name: model.base_path for model in config.model_config_list.config}
     assert paths == {name: f"/models/{name}" for name in DEFAULT_EXPORTS}
-    assert {"large-x4", "large-x8", "face-x4", "face-x8"} <= set(paths)
+    assert {"large-x4", "large-x8", "face-x4", "face-x8", "photo-x4"} <= set(paths)
 
 
 def test_batching_would_take_a_full_request_unpadded():
@@ -73,20 +76,37 @@ def test_metrics_are_scraped_where_they_are_served():
 
 @pytest.mark.parametrize("name", read_yaml("kustomization.yaml")["resources"])
 def test_kubernetes_manifests_fit_the_schema(name):
-    kubernetes_validate.validate(read_yaml(name), "1.33", strict=True)
+    for manifest in yaml.safe_load_all((SERVING / name).read_text()):
+        kubernetes_validate.validate(manifest, "1.33", strict=True)
 
 
 def test_servers_are_pinned_unbatched_and_published_on_loopback_only():
     (container,) = read_yaml("kubernetes/deployment.yaml")["spec"]["template"]["spec"]["containers"]
     services = read_yaml("compose.yaml")["services"].values()
     assert all(port.startswith("127.0.0.1:") for service in services for port in service["ports"])
-    for server in [*services, container]:
+    for server in [*(each for each in services if "image" in each), container]:
         assert server["image"].startswith("tensorflow/serving:2.20.0")
         flags = dict(flag.split("=", 1) for flag in server.get("command") or server["args"])
         assert "--enable_batching" not in flags
         assert int(flags["--grpc_max_threads"]) > MOST_WORKERS
         for flag in ("--model_config_file", "--monitoring_config_file"):
             assert (SERVING / flags[flag].lstrip("/")).is_file()
+
+
+def test_the_front_is_told_where_its_backend_is():
+    deployment, service, _ = yaml.safe_load_all((SERVING / "kubernetes/front.yaml").read_text())
+    pod, backend = deployment["spec"]["template"], read_yaml("kubernetes/service.yaml")
+    services = read_yaml("compose.yaml")["services"]
+    program = json.loads((SERVING / "Dockerfile").read_text().rpartition("ENTRYPOINT")[2])
+    assert program[:2] == ["gln", "serve"]
+    serve.add_arguments(parser := argparse.ArgumentParser())
+    for arguments, name in [
+        (pod["spec"]["containers"][0]["args"], backend["metadata"]["name"]),
+        (services["front"]["command"], services["cpu"]["networks"]["default"]["aliases"][0]),
+    ]:
+        parsed = parser.parse_args(program[2:] + arguments)
+        assert (parsed.backend, parsed.host) == (f"{name}:8500", "0.0.0.0")
+    assert service["spec"]["selector"] == pod["metadata"]["labels"] != backend["spec"]["selector"]
 
 
 def test_a_pod_outlasts_its_connections():
@@ -109,6 +129,5 @@ def test_compose_accepts_each_profile(profile):
         "config",
         "--services",
     ]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split() == [
-        profile
-    ]
+    listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert set(listed.split()) == {profile, "front"}

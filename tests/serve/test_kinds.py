@@ -1,6 +1,7 @@
 """Each kind of model, once exported: what it answers, and where a GPU's server would run it."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,12 +21,13 @@ ARITHMETIC = {"Conv2D", "_FusedConv2D", "Conv2DBackpropInput"}
 def models(tmp_path_factory):
     mine = tmp_path_factory.mktemp("mine") / "mine.keras"
     bicubic_model().save(mine)
-    return {name: name for name in ("large-x8", "photo-x4", "paper-x8")} | {"mine": mine}
+    return {name: name for name in ("large-x8", "paper-x8")} | {"mine": mine}
 
 
 @pytest.fixture(scope="module")
-def kinds(models, tmp_path_factory):
+def kinds(models, general, tmp_path_factory):
     root = tmp_path_factory.mktemp("kinds")
+    shutil.copytree(general, root / general.name)
     for model in models.values():
         export(model, root)
     return root
@@ -54,11 +56,22 @@ def test_the_general_network_takes_whole_pictures(channel, local, scene):
     assert psnr(served, local(picture, "photo-x4")) > 60
 
 
-def test_a_fixed_size_model_takes_only_its_own(channel, small):
-    with pytest.raises(grpc.RpcError, match="1 to 256, 16, 16, 3"):
-        served_pixels(channel, [small], "paper-x8")
-    with pytest.raises(grpc.RpcError, match="must be 16x16"):
-        served_files(channel, [file_of(small)], "paper-x8")
+def test_a_fixed_size_model_takes_only_its_own(channel, presets, small):
+    with grpc.insecure_channel(presets.address) as other:
+        for each in channel, other:
+            with pytest.raises(grpc.RpcError, match="1 to 256, 16, 16, 3"):
+                served_pixels(each, [small], "paper-x8")
+            with pytest.raises(grpc.RpcError, match="must be 16x16"):
+                served_files(each, [file_of(small)], "paper-x8")
+
+
+@pytest.mark.parametrize("name", ["large-x8", "photo-x4", "paper-x8"])
+def test_a_preset_answers_much_as_its_export_does(channel, presets, head, name):
+    pictures = [head(16, 16)[0]]
+    with grpc.insecure_channel(presets.address) as other:
+        assert (
+            psnr(served_pixels(other, pictures, name), served_pixels(channel, pictures, name)) > 40
+        )
 
 
 def test_a_gpu_gets_the_whole_network_and_no_copy_inside_a_loop(kinds, exported):

@@ -1,12 +1,16 @@
-"""What one call may hold. A server checks no shapes, so the graphs check their own."""
+"""The contract's limits, as ops. A server checks no shapes, so the graphs check their own."""
 
 import tensorflow as tf
 
+from keras_gln.serve.contract import (
+    BYTES_RULE,
+    MAX_BATCH,
+    MAX_CALL_BYTES,
+    MAX_CALL_PIXELS,
+    shape_rule,
+    sides_rule,
+)
 from keras_gln.spec import Spec
-
-MAX_BATCH = 256
-MAX_CALL_PIXELS = 4096**2  # of the results, which is what memory follows
-MAX_CALL_BYTES = 64 * 2**20  # of files
 
 
 def checked(value: tf.Tensor, condition: tf.Tensor, *message: object) -> tf.Tensor:
@@ -24,24 +28,20 @@ def checked_batch(batch: tf.Tensor, declared: tf.TensorSpec) -> tf.Tensor:
     most = [MAX_BATCH, *(size or tf.int32.max for size in sizes), -1]
     padded = tf.concat([shape, [-1] * len(least)], 0)[: len(least)]
     fits = tf.reduce_all((padded >= least) & (padded <= most))
-    names = [str(size or name) for size, name in zip(sizes, ("height", "width", ""), strict=False)]
-    described = ", ".join([f"1 to {MAX_BATCH}", *names])
-    return checked(batch, fits, f"{declared.name} must have the shape ({described}), not", shape)
+    return checked(batch, fits, shape_rule(declared.name, declared.shape.as_list()), shape)
 
 
 def checked_bytes(files: tf.Tensor) -> tf.Tensor:
     total = tf.reduce_sum(tf.cast(tf.strings.length(files), tf.int64))
-    message = f"a call's files may have {MAX_CALL_BYTES} bytes in all, not"
-    return checked(files, total <= MAX_CALL_BYTES, message, total)
+    return checked(files, total <= MAX_CALL_BYTES, BYTES_RULE, total)
 
 
 def checked_sides(batch: tf.Tensor, sides: tf.Tensor, spec: Spec) -> tf.Tensor:
     """`sides` has the height and width of each picture in `batch`."""
     if spec.fixed:
-        message = f"each picture must be {spec.window}x{spec.window}, not"
-        return checked(batch, tf.reduce_all(sides == spec.window), message, sides)
+        return checked(batch, tf.reduce_all(sides == spec.window), sides_rule(spec), sides)
     # Padding counts, since it can be most of a thin picture. Integers could overflow.
     padded = tf.math.ceil(tf.cast(sides, tf.float64) / spec.multiple) * spec.multiple
     pixels, most = tf.reduce_sum(padded[:, 0] * padded[:, 1]), MAX_CALL_PIXELS // spec.scale**2
-    message = f"a call's pictures may have {most} pixels in all, not"
-    return checked(batch, pixels <= most, message, tf.cast(tf.minimum(pixels, 1e18), tf.int64))
+    shown = tf.cast(tf.minimum(pixels, 1e18), tf.int64)
+    return checked(batch, pixels <= most, sides_rule(spec), shown)

@@ -1,24 +1,31 @@
 """From a caller's PNG or JPEG to upright RGBA pixels, and back to a PNG, inside the graph."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
 import tensorflow as tf
 
+from keras_gln.media.opening import DAMAGED
 from keras_gln.media.pixels import quantise
+from keras_gln.serve.contract import (
+    BASE64_START,
+    CHUNK_FRAME,
+    IS_BASE64,
+    JPEG_START,
+    MAX_CHUNKS,
+    NOT_PNG_OR_JPEG,
+    PNG_SIGNATURE,
+    TOO_MANY_CHUNKS,
+)
 from keras_gln.serve.graphs.checks import checked
 
-MAX_PIECES = 4096  # a PNG's chunks, or the segments before a JPEG's pixels
-
-PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 PNG_START = PNG_SIGNATURE + b"\0\0\0\rIHDR"
 PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND")
-CHUNK_FRAME = 12  # bytes of length, type and checksum
 COLOUR_TYPE_AT, ALPHA_TYPES = 25, (4, 6)
 
-JPEG_START = b"\xff\xd8\xff"
 MARKER, EXIF_SEGMENT, SCAN_SEGMENT = 0xFF, 0xE1, 0xDA
-EXIF_START = b"Exif\0\0"
+EXIF_START, JPEG_END = b"Exif\0\0", b"\xff\xd9"
 
 MAX_TAGS, TAG_BYTES = 256, 12
 ORIENTATION_TAG, SHORT = 0x0112, 3
@@ -34,21 +41,27 @@ class Png(NamedTuple):
     has_alpha: tf.Tensor
 
 
-def stored_sides(file: tf.Tensor) -> tf.Tensor:
-    """The height and width, before any rotation."""
-    is_known = _is_png(file) | _holds(file, 0, JPEG_START)
-    file = checked(file, is_known, "each of image_bytes must be a PNG or JPEG file")
+def stored_sides(file: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
+    """The height and width, before any rotation. `place` begins the message about a bad file."""
+    is_text = tf.strings.regex_full_match(_piece(file, 0, 16), f"(?s){BASE64_START}.*")
+    file = checked(file, ~is_text, place + IS_BASE64)
+    file = checked(file, _is_png(file) | _holds(file, 0, JPEG_START), place + NOT_PNG_OR_JPEG)
+
+    def of_jpeg() -> tf.Tensor:
+        has_header = _segment_at(file, _find_segment(file))[0] == SCAN_SEGMENT
+        return tf.io.extract_jpeg_shape(checked(file, has_header, place + DAMAGED))[:2]
+
     sides = tf.cond(
         _is_png(file),
         lambda: _number(tf.reshape(_bytes(file, len(PNG_START), 8), (2, 4)))[::-1],
-        lambda: tf.io.extract_jpeg_shape(file)[:2],
+        of_jpeg,
     )
-    return checked(sides, tf.reduce_all(sides > 0), "a file's header is cut short or damaged")
+    return checked(sides, tf.reduce_all(sides > 0), place + DAMAGED)
 
 
-def decode(file: tf.Tensor) -> tf.Tensor:
+def decode(file: tf.Tensor, place: tf.Tensor) -> tf.Tensor:
     def from_png() -> tuple[tf.Tensor, tf.Tensor]:
-        png = _read_png(file)
+        png = _read_png(file, place)
         # Asked for alpha that a file lacks, the decoder fills in 1 if the file's pixels have 1 bit.
         pixels = tf.cond(
             png.has_alpha,
@@ -58,8 +71,11 @@ def decode(file: tf.Tensor) -> tf.Tensor:
         return pixels, png.exif
 
     def from_jpeg() -> tuple[tf.Tensor, tf.Tensor]:
+        scans = _piece(file, _find_segment(file), -1)
+        parts = tf.raw_ops.StringSplitV2(input=[scans], sep=JPEG_END, maxsplit=1).values
+        whole = checked(file, tf.size(parts) == 2, place + DAMAGED)
         # TensorFlow's default transform is faster, and several levels away from other decoders.
-        return _opaque(tf.io.decode_jpeg(file, 3, dct_method="INTEGER_ACCURATE")), _jpeg_exif(file)
+        return _opaque(tf.io.decode_jpeg(whole, 3, dct_method="INTEGER_ACCURATE")), _jpeg_exif(file)
 
     pixels, exif = tf.cond(_is_png(file), from_png, from_jpeg)
     return _upright(pixels, _orientation(exif))
@@ -121,11 +137,11 @@ def _is_png(file: tf.Tensor) -> tf.Tensor:
     return _holds(file, 0, PNG_START)
 
 
-def _read_png(file: tf.Tensor) -> Png:
+def _read_png(file: tf.Tensor, place: tf.Tensor) -> Png:
     def read_chunk(start: tf.Tensor, chunks: tf.TensorArray, _: tf.Tensor) -> tuple[object, ...]:
         length = _number(_bytes(file, start, 4))
         fits = (length >= 0) & (length <= tf.strings.length(file) - start - CHUNK_FRAME)
-        length = checked(length, fits, "a PNG file is cut short or damaged") + CHUNK_FRAME
+        length = checked(length, fits, place + DAMAGED) + CHUNK_FRAME
         chunk = tf.strings.substr(file, start, length)
         return start + length, chunks.write(chunks.size(), chunk), _holds(chunk, 4, b"IEND")
 
@@ -134,9 +150,9 @@ def _read_png(file: tf.Tensor) -> Png:
         lambda start, chunks, has_ended: ~has_ended,
         read_chunk,
         (len(PNG_SIGNATURE), none, False),
-        maximum_iterations=MAX_PIECES,
+        maximum_iterations=MAX_CHUNKS,
     )
-    chunks = checked(found.stack(), has_ended, f"a PNG file may have {MAX_PIECES} chunks")
+    chunks = checked(found.stack(), has_ended, place + TOO_MANY_CHUNKS)
     kinds = tf.strings.substr(chunks, 4, 4)
     kept = chunks[tf.reduce_any(kinds[:, None] == PIXEL_CHUNKS, 1)]
     exif = tf.concat([chunks[kinds == b"eXIf"], [b""]], 0)[0]
@@ -151,21 +167,31 @@ def _read_png(file: tf.Tensor) -> Png:
 def _jpeg_exif(file: tf.Tensor) -> tf.Tensor:
     """The first picture's own. Thumbnails and appended pictures lie in or after other segments."""
 
-    def segment_at(start: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        head = _bytes(file, start, 4)
-        is_segment = (head[0] == MARKER) & (head[1] != MARKER)  # decoders skip stray bytes
-        return tf.where(is_segment, head[1], 0), tf.where(is_segment, 2 + _number(head[2:]), 1)
-
     def is_exif(start: tf.Tensor) -> tf.Tensor:
-        return (segment_at(start)[0] == EXIF_SEGMENT) & _holds(file, start + 4, EXIF_START)
+        return (_segment_at(file, start)[0] == EXIF_SEGMENT) & _holds(file, start + 4, EXIF_START)
 
+    start = _find_segment(file, is_exif)
+    return _piece(file, start + 4, tf.where(is_exif(start), _segment_at(file, start)[1] - 4, 0))
+
+
+def _find_segment(
+    file: tf.Tensor, is_wanted: Callable[[tf.Tensor], tf.Tensor] = lambda start: tf.constant(False)
+) -> tf.Tensor:
+    """Where the first that is wanted starts in a JPEG, or else the first scan."""
     (start,) = tf.while_loop(
-        lambda start: (segment_at(start)[0] != SCAN_SEGMENT) & ~is_exif(start),
-        lambda start: [start + segment_at(start)[1]],
+        lambda start: (_segment_at(file, start)[0] != SCAN_SEGMENT) & ~is_wanted(start),
+        lambda start: [start + _segment_at(file, start)[1]],
         [2],
-        maximum_iterations=MAX_PIECES,
+        maximum_iterations=MAX_CHUNKS,
     )
-    return _piece(file, start + 4, tf.where(is_exif(start), segment_at(start)[1] - 4, 0))
+    return start
+
+
+def _segment_at(file: tf.Tensor, start: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Its kind and its length."""
+    head = _bytes(file, start, 4)
+    is_segment = (head[0] == MARKER) & (head[1] != MARKER)  # decoders skip stray bytes
+    return tf.where(is_segment, head[1], 0), tf.where(is_segment, 2 + _number(head[2:]), 1)
 
 
 def _orientation(exif: tf.Tensor) -> tf.Tensor:

@@ -1,13 +1,13 @@
 """The graphs that a served model exposes. All but the network is pinned to the CPU."""
 
-import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import keras
 import tensorflow as tf
 
 from keras_gln.models.specs import spec_of
 from keras_gln.runtime.grpc import SPEC_SIGNATURE
+from keras_gln.serve.contract import images_shape, spec_text
 from keras_gln.serve.graphs.checks import checked_batch, checked_bytes, checked_sides
 from keras_gln.serve.graphs.files import decode, encode, stored_sides
 from keras_gln.serve.graphs.network import HOST, SIDES, VALUES, collected, window_network
@@ -37,9 +37,8 @@ def signatures(model: keras.Model) -> dict[str, tf.types.experimental.ConcreteFu
 class _Graphs:
     def __init__(self, model: keras.Model) -> None:
         self._spec, self._network = replace(spec_of(model), channels=3), window_network(model)
-        side = self._spec.window if self._spec.fixed else None
-        self.images = tf.TensorSpec([None, side, side, 3], tf.uint8, "images")
-        self._enlarged_shape = [None, *[side and side * self._spec.scale] * 2, 3]
+        self.images = tf.TensorSpec(images_shape(self._spec), tf.uint8, "images")
+        self._enlarged_shape = images_shape(self._spec, self._spec.scale)
 
     def serving_default(self, images: tf.Tensor) -> Outputs:
         with tf.device(HOST):
@@ -59,7 +58,7 @@ class _Graphs:
 
     def encoded(self, image_bytes: tf.Tensor) -> Outputs:
         def read(number: tf.Tensor) -> list[tf.Tensor]:
-            picture = decode(files[order[number]])
+            picture = decode(files[order[number]], places[order[number]])
             windows = GraphWindows(picture[None, ..., :3], self._spec)
             values = windows.cut()
             return [picture, values, windows.sides(), tf.size(values) * self._spec.scale**2]
@@ -72,7 +71,10 @@ class _Graphs:
 
         with tf.device(HOST):
             files = checked_bytes(checked_batch(image_bytes, FILES))
-            sides = tf.map_fn(stored_sides, files, fn_output_signature=tf.int32)
+            places = _places(tf.size(files))
+            sides = tf.map_fn(
+                lambda pair: stored_sides(*pair), (files, places), fn_output_signature=tf.int32
+            )
             files = checked_sides(files, sides, self._spec)
             order = tf.argsort(sides[:, 0] * 2**10 + sides[:, 1])  # like sizes can share a batch
             kinds = [RGBA, VALUES, SIDES, LENGTH]
@@ -85,8 +87,14 @@ class _Graphs:
             return {"upscaled_bytes": tf.map_fn(write, numbers, fn_output_signature=tf.string)}
 
     def described(self) -> Outputs:
-        text = json.dumps(asdict(self._spec))
+        text = spec_text(self._spec)
         return {text: tf.constant([text])}
+
+
+def _places(count: tf.Tensor) -> tf.Tensor:
+    """How an error names each file of a batch."""
+    index, number, total = map(tf.as_string, (tf.range(count), tf.range(count) + 1, count))
+    return tf.strings.join(["image_bytes[", index, "], file ", number, " of ", total, ": "])
 
 
 def _pixel_bytes(picture: tf.Tensor) -> tf.Tensor:
