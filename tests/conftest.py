@@ -20,6 +20,11 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest folders go first, so that parallel processes finish together."""
+    items.sort(key=lambda item: item.path.parent.name not in ("serve", "train"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """Converted models stay out of the user's cache, but downloaded weights are kept there."""
