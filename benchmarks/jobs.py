@@ -39,16 +39,17 @@ class Timing:
     job: str
     interface: str
     cost: Cost
-    floor: str
-    floor_seconds: float
+    floor: str = ""
+    floor_seconds: float | None = None
 
     def row(self) -> dict[str, str]:
+        ratio = self.floor_seconds and self.cost.seconds / self.floor_seconds
         return {
             "job": self.job,
             "interface": self.interface,
             "seconds": f"{self.cost.seconds:.3g}",
             "floor": self.floor,
-            "times the floor": f"{self.cost.seconds / self.floor_seconds:.2f}",
+            "times the floor": f"{ratio:.2f}" if ratio else "",
             "peak, MB": f"{self.cost.peak_mb:.0f}" if self.cost.peak_mb else "",
         }
 
@@ -120,13 +121,12 @@ def scheduler(folder: Path) -> Iterator[Timing]:
         home = folder / f"scheduler-{count}"
         home.mkdir()
         save([Image.new("L", (8, 8))] * count, home / "in")
-        command = "in", "--scale", 1, "--no-detect", "--fast"
-        local = upscaled(home, *command, "--threads", 2)
         with LoopbackCluster(home) as workers:
             workers.scale_to(2)
-            seconds, _ = upscaled(home, *command, "--cluster", workers.address)
+            options = "--scale", 1, "--no-detect", "--fast", "--cluster", workers.address
+            seconds, _ = upscaled(home, "in", *options)
             memory = psutil.Process(workers.scheduler.pid).memory_info().rss / 1e6
-        yield Timing(f"{count:,} files", "scheduler", Cost(seconds, memory), LOCAL, local.seconds)
+        yield Timing(f"{count:,} files", "scheduler", Cost(seconds, memory))
 
 
 def photo_timing(job: str, picture: Image.Image, folder: Path) -> Timing:

@@ -8,6 +8,7 @@ import os
 import pickle
 import threading
 import time
+import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -92,7 +93,8 @@ class _Dispatcher:
         """Submit groups while there is room, and say whether any is out."""
         room = GROUPS_FOR_A_THREAD * max(1, self._count_threads()) - len(self._out)
         for number, drafts in islice(groups, max(0, room)):
-            call = pickle.dumps(partial(self._remote.do, number, drafts))
+            # Packed, since the scheduler logs the last 1,000 calls that it sent to each worker.
+            call = zlib.compress(pickle.dumps(partial(self._remote.do, number, drafts)))
             key = "gln", self._token, number
             future = self._client.submit(_by_value(), __version__, call, key=key, priority=-number)
             self._out[number], self._shares[number] = (future, drafts), 0
@@ -140,7 +142,8 @@ class _Dispatcher:
         return self._threads or 0
 
     def _failure(self, error: Exception) -> ServerError:
-        return ServerError(f"the cluster failed: {first_line(error)}; run it again to resume")
+        cause = first_line(error) if self._client.status == "running" else "its scheduler is gone"
+        return ServerError(f"the cluster failed: {cause}; a rerun skips what is done")
 
 
 def _by_value() -> Callable[[str, bytes], Any]:
@@ -151,7 +154,7 @@ def _by_value() -> Callable[[str, bytes], Any]:
 
         if keras_gln.__version__ != version:
             raise RuntimeError(f"a worker has keras-gln {keras_gln.__version__}, not {version}")
-        return pickle.loads(call)()
+        return pickle.loads(zlib.decompress(call))()
 
     return upscale
 

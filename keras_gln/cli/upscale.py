@@ -2,6 +2,7 @@
 
 import argparse
 import glob
+import logging
 import os
 import sys
 from contextlib import ExitStack, closing
@@ -162,6 +163,8 @@ def _runner(arguments: argparse.Namespace) -> "Runner":
         return run_here
     from keras_gln.batch.cluster import run_on_cluster
 
+    for name in ("distributed", "distributed.client"):  # a failure gets one line from us
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     return partial(run_on_cluster, arguments.cluster)
 
 

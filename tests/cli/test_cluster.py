@@ -149,6 +149,19 @@ def test_a_long_task_shows_its_progress(cluster, gln, photo, monkeypatch):
     assert any(0 < share < 1 for share in shares)
 
 
+def test_a_lost_scheduler_gets_one_line(gln, small, tmp_path):
+    save(small, "a.png")
+    with LoopbackCluster(tmp_path) as empty:
+        command = [sys.executable, "-m", "keras_gln", "upscale", "a.png", "-o", "out"]
+        with subprocess.Popen(
+            [*command, "--cluster", empty.address], stderr=subprocess.PIPE, text=True
+        ) as job:
+            assert "no workers; waiting" in job.stderr.readline()
+            empty.scheduler.kill()
+            (line,) = job.stderr
+    assert (job.returncode, "its scheduler is gone" in line) == (1, True)
+
+
 def test_workers_of_another_version_are_refused(cluster, heads, small, monkeypatch):
     save(small, "a.png")
     monkeypatch.setattr("keras_gln.batch.cluster.__version__", "99")
