@@ -22,6 +22,10 @@ from PIL import Image
 from processes import Cost, run_python
 
 from keras_gln.api import PhotoUpscaler, upscale
+from keras_gln.batch.cluster import run_on_cluster
+from keras_gln.batch.job import run_job
+from keras_gln.batch.plan import Plan, Task
+from keras_gln.batch.settings import Settings
 from keras_gln.cli.terminal import print_table
 from keras_gln.evaluate.speed import time_in_turn
 from keras_gln.faces.mtcnn.detection import find_faces
@@ -116,15 +120,14 @@ def cluster(folder: Path) -> Iterator[Timing]:
 
 
 def scheduler(folder: Path) -> Iterator[Timing]:
-    """The memory is a new scheduler's, after the job. Tiny pictures keep the workers quick."""
+    """A new scheduler's memory after the job. Its inputs are missing, so the workers are quick."""
     for count in (10_000, 100_000):
-        home = folder / f"scheduler-{count}"
-        home.mkdir()
-        save([Image.new("L", (8, 8))] * count, home / "in")
-        with LoopbackCluster(home) as workers:
+        tasks = [Task(f"in/{n}.png", problem=f"in/{n}.png: no such file") for n in range(count)]
+        with LoopbackCluster(folder) as workers:
             workers.scale_to(2)
-            options = "--scale", 1, "--no-detect", "--fast", "--cluster", workers.address
-            seconds, _ = upscaled(home, "in", *options)
+            runner = partial(run_on_cluster, workers.address)
+            outcomes = run_job(Plan(folder, tasks=tasks), Settings(fast=True), runner=runner)
+            seconds = seconds_of(partial(deque, outcomes, maxlen=0))
             memory = psutil.Process(workers.scheduler.pid).memory_info().rss / 1e6
         yield Timing(f"{count:,} files", "scheduler", Cost(seconds, memory))
 

@@ -22,6 +22,7 @@ class LoopbackCluster:
     def __init__(self, folder: Path) -> None:
         self._folder, self.workers = folder, list[subprocess.Popen[bytes]]()
         contact = folder / "scheduler.json"
+        contact.unlink(missing_ok=True)
         self.scheduler = self._start("scheduler", "--port=0", f"--scheduler-file={contact}")
         deadline = time.monotonic() + START_SECONDS
         while not (contact.exists() and contact.read_text().endswith("}")):
