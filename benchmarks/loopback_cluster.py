@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import Self
 
+import dask.config
 from distributed import Client
 
 import keras_gln
@@ -52,7 +53,9 @@ class LoopbackCluster:
         # Even with no dashboard, each serves a few pages, by default on every address.
         private = f"--host={LOOPBACK}", "--no-dashboard", f"--dashboard-address={LOOPBACK}:0"
         package = Path(keras_gln.__file__).parents[1]
-        environment = os.environ | {"PYTHONPATH": str(package), "OPENBLAS_NUM_THREADS": "1"}
+        # Workers run without a nanny, so that they stay dead, but with the settings that it gives.
+        usual = dask.config.get("distributed.nanny.pre-spawn-environ") | {"PYTHONPATH": package}
+        environment = os.environ | {name: str(value) for name, value in usual.items()}
         with (self._folder / "dask.log").open("ab") as log:
             command = [sys.executable, "-m", "dask", *arguments, *private]
             return subprocess.Popen(

@@ -1,5 +1,6 @@
-"""Starts TensorFlow and LiteRT without the notes that they print."""
+"""Sets a process up: TensorFlow and LiteRT without their notes, and memory that is reused."""
 
+import ctypes
 import gc
 import logging
 import os
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 SILENT = "3"
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # for glibc's `mallopt`
 
 _REDIRECTING = threading.RLock()
 
@@ -62,3 +64,15 @@ def without_native_logs(containing: bytes = b"") -> Iterator[None]:
             held.seek(0)
             with open(terminal, "wb") as stream:
                 stream.writelines(line for line in held if containing not in line)
+
+
+def reuse_freed_memory() -> None:
+    """For programs that own their process.
+
+    By default glibc hands each large buffer back to the system, and faulting it in again takes
+    several times as long as sending it over loopback.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(M_TRIM_THRESHOLD, 64 * 2**20)

@@ -25,6 +25,7 @@ from keras_gln.batch.worker import Worker
 from keras_gln.errors import InputError, ServerError, first_line
 from keras_gln.extras import import_extra
 from keras_gln.pipeline.scene import Progress
+from keras_gln.startup import reuse_freed_memory
 
 logger = logging.getLogger(__name__)
 distributed = import_extra("distributed", "cluster")
@@ -175,6 +176,7 @@ class _RemoteWorker:
     def do(self, number: int, drafts: list[Draft]) -> tuple[list[Draft], list[str]]:
         """Returns the drafts, staged, and any warnings."""
         self._check_job()
+        reuse_freed_memory()  # Dask has its workers give it back at once, at half as much CPU again
         tasks = [draft.task for draft in drafts]
         for draft, task in zip(drafts, tasks, strict=True):
             source, target = (os.path.join(self.directory, p) for p in (task.source, task.target))

@@ -11,7 +11,7 @@ from threading import Event
 from keras_gln.cli.options import MODEL_ROOT, below, positive
 from keras_gln.cli.terminal import report
 from keras_gln.errors import InputError
-from keras_gln.serve.allocator import reuse_freed_memory
+from keras_gln.startup import reuse_freed_memory
 
 BACKEND_SECONDS = 120  # for each call, which outlasts a restart of the backend
 

@@ -14,10 +14,10 @@ from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServic
 
 from keras_gln.evaluate.serving_speed import ROUNDS, server_process, under_load
 from keras_gln.runtime.engine import BATCH_SIZE
-from keras_gln.serve.allocator import reuse_freed_memory
 from keras_gln.serve.client import Client
 from keras_gln.serve.export import export
 from keras_gln.spec import FACE_SIZE, Spec
+from keras_gln.startup import reuse_freed_memory
 from keras_gln.threads import thread_count
 
 SERVED_NAME = "timed"
