@@ -21,8 +21,6 @@ from keras_gln.batch.job import run_job
 from keras_gln.batch.plan import make_plan
 from keras_gln.batch.settings import Settings
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):

@@ -50,7 +50,8 @@ def test_a_report_has_a_line_for_each_input_even_on_a_rerun(photos, photo, small
         ("in/d.png", None, 0),
     ]
     assert [f"gln: {line['error']}" for line in lines if line["error"]] == finished.errors
-    assert all(list(line) == ["input", "output", "error", "faces"] for line in lines)
+    usual = ["input", "output", "error", "faces"]
+    assert [list(line) for line in lines] == [usual, usual, usual, [*usual, "tracks"], usual]
     for listed, found in zip(lines[1]["faces"], keras_gln.find_faces(photo), strict=True):
         assert list(listed) == ["box", "landmarks", "score", "resolution", "model", "trusted"]
         assert listed.pop("trusted") == (found.resolution >= 24)
