@@ -26,7 +26,9 @@ ANGLES = (0, 30, 45, 90, 135, 180, 240, 315)
 BICUBIC, NEAREST = Image.Resampling.BICUBIC, Image.Resampling.NEAREST
 
 Row = dict[str, str]
-Fault = Callable[[Image.Image, int], Image.Image]  # from a head, and the size that it really has
+Degradation = Callable[
+    [Image.Image, int], Image.Image
+]  # from a head, and the size that it really has
 
 
 def compressed(picture: Image.Image, quality: int) -> Image.Image:
@@ -35,12 +37,12 @@ def compressed(picture: Image.Image, quality: int) -> Image.Image:
     return Image.open(file)
 
 
-def tiny(head: Image.Image, size: int) -> Image.Image:
+def low_res(head: Image.Image, size: int) -> Image.Image:
     return compressed(head.resize((size, size), BICUBIC), 92)
 
 
 def smooth(head: Image.Image, size: int) -> Image.Image:
-    return tiny(head, size).resize(head.size, BICUBIC)
+    return low_res(head, size).resize(head.size, BICUBIC)
 
 
 def soft(head: Image.Image, size: int) -> Image.Image:
@@ -49,9 +51,9 @@ def soft(head: Image.Image, size: int) -> Image.Image:
     return compressed(Image.fromarray((blurred + grain).clip(0, 255).astype(np.uint8)), 90)
 
 
-FAULTS: dict[str, Fault] = {
+DEGRADATIONS: dict[str, Degradation] = {
     "enlarged smoothly": smooth,
-    "enlarged in blocks": lambda head, size: tiny(head, size).resize(head.size, NEAREST),
+    "enlarged in blocks": lambda head, size: low_res(head, size).resize(head.size, NEAREST),
     "enlarged, then JPEG 80": lambda head, size: compressed(smooth(head, size), 80),
     "out of focus, with grain": soft,
 }
@@ -79,20 +81,20 @@ def restored(heads: Sequence[Image.Image], way: str) -> Iterator[tuple[np.ndarra
         yield np.asarray(result.image)[top:bottom, left:right], found
 
 
-def gains(heads: Sequence[Image.Image], fault: Fault, way: str) -> tuple[float, float]:
+def gains(heads: Sequence[Image.Image], degrade: Degradation, way: str) -> tuple[float, float]:
     """The mean gain, and the share of the faces that were found."""
-    given = list(map(fault, heads, true_sizes(heads)))
+    given = list(map(degrade, heads, true_sizes(heads)))
     rows = [
-        (psnr(np.asarray(head), result) - psnr(np.asarray(head), np.asarray(faulty)), found)
-        for head, faulty, (result, found) in zip(heads, given, restored(given, way), strict=True)
+        (psnr(np.asarray(head), result) - psnr(np.asarray(head), np.asarray(degraded)), found)
+        for head, degraded, (result, found) in zip(heads, given, restored(given, way), strict=True)
     ]
     return tuple(np.mean(rows, axis=0))
 
 
-def by_fault(heads: Sequence[Image.Image]) -> Iterator[Row]:
+def by_degradation(heads: Sequence[Image.Image]) -> Iterator[Row]:
     ways = ("--aligned", "alone", "in a photo")
-    for name, fault in FAULTS.items():
-        yield {"heads": name} | {way: f"{gains(heads, fault, way)[0]:+.2f}" for way in ways}
+    for name, degrade in DEGRADATIONS.items():
+        yield {"heads": name} | {way: f"{gains(heads, degrade, way)[0]:+.2f}" for way in ways}
 
     def least_psnr(way: str) -> str:
         results = (result for result, _ in restored(heads, way))
@@ -102,7 +104,9 @@ def by_fault(heads: Sequence[Image.Image]) -> Iterator[Row]:
 
     upscaler, told = Upscaler(8, strength=0), []
     for head, size in zip(heads, true_sizes(heads), strict=True):
-        result = Image.fromarray(np.asarray(upscaler(tiny(head, size)))).resize(head.size, BICUBIC)
+        result = Image.fromarray(np.asarray(upscaler(low_res(head, size)))).resize(
+            head.size, BICUBIC
+        )
         truth = np.asarray(head)
         told.append(psnr(truth, np.asarray(result)) - psnr(truth, np.asarray(smooth(head, size))))
     yield {"heads": "enlarged smoothly, told the size", "--aligned": f"{np.mean(told):+.2f}"}
@@ -122,5 +126,5 @@ def by_angle(heads: Sequence[Image.Image]) -> Iterator[Row]:
 if __name__ == "__main__":
     paths = sorted(Path(sys.argv[1]).iterdir())[: int(sys.argv[2]) if sys.argv[2:] else None]
     faces = [Image.open(path).convert("RGB") for path in paths]
-    print_table(by_fault(faces))
+    print_table(by_degradation(faces))
     print_table(by_angle(faces[: len(faces) // 3]))

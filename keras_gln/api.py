@@ -102,6 +102,7 @@ class Upscaler(_Upscaler):
         *,
         strength: float | None = None,
         fast: bool = False,
+        reduce: float | None = None,
         device: str = "cpu",
         keep_metadata: bool = False,
         threads: int | None = None,
@@ -111,6 +112,7 @@ class Upscaler(_Upscaler):
             model,
             strength=strength,
             fast=fast,
+            reduce=reduce,
             device=device,
             keep_metadata=keep_metadata,
             detector=whole_frame,
@@ -139,6 +141,8 @@ class PhotoUpscaler(_Upscaler):
         *,
         strength: float | None = None,
         fast: bool = False,
+        reduce: float | None = None,
+        keep_background: bool = False,
         boxes: Iterable[Box | Face] = (),
         detect: bool = True,
         detector: Detector | None = None,
@@ -152,6 +156,8 @@ class PhotoUpscaler(_Upscaler):
             model,
             strength=strength,
             fast=fast,
+            reduce=reduce,
+            keep_background=keep_background,
             device=device,
             keep_metadata=keep_metadata,
             detector=_detector(detector, detect),
@@ -173,6 +179,8 @@ def upscale(
     model: "Model | None" = None,
     strength: float | None = None,
     fast: bool = False,
+    reduce: float | None = None,
+    keep_background: bool = False,
     boxes: Iterable[Box | Face] = (),
     detect: bool = True,
     detector: Detector | None = None,
@@ -180,7 +188,7 @@ def upscale(
     keep_metadata: bool = False,
     threads: int | None = None,
 ) -> Upscaled:
-    """Make a photo `scale` times as large, with the faces in it restored.
+    """Make a photo `scale` times as large, and restore it and the faces in it.
 
     Args:
         picture: A path, a file's bytes, a binary file, a PIL image, or a grey or RGB array with
@@ -192,6 +200,10 @@ def upscale(
         strength: From 0, the most faithful, to 1, the sharpest. It is 0.5 by default, and 0 with
             `model` or `fast`.
         fast: Use the `face` presets, and not the `large` ones.
+        reduce: Restore the picture from a size this many times smaller. By default that is
+            measured, through any grain, printed dots or blur. 1 takes the picture as sharp.
+        keep_background: Restore only the faces. The rest is enlarged as it is, whatever the
+            strength, and at scale 1 it is copied.
         boxes: Faces to add to those that are found, each a `Face` or (left, top, width, height).
         detect: If false, only the faces in `boxes` are restored.
         detector: Your own function from an array of uint8 RGB to a list of `Face`.
@@ -208,6 +220,8 @@ def upscale(
         model,
         strength=strength,
         fast=fast,
+        reduce=reduce,
+        keep_background=keep_background,
         device=device,
         keep_metadata=keep_metadata,
         detector=_detector(detector, detect, aligned, faces),

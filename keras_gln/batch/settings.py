@@ -25,6 +25,8 @@ class Settings:
     model: str | None = None
     strength: float | None = None
     fast: bool = False
+    reduce: float | None = None
+    keep_background: bool = False
     device: str = "cpu"
     keep_metadata: bool = False
     aligned: bool = False

@@ -37,6 +37,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="from 0, the most faithful, to 1, the sharpest; "
         "default: 0.5, or 0 with --fast or --model",
     )
+    add(
+        "--reduce",
+        type=positive(float),
+        metavar="FACTOR",
+        help="restore from a size this many times smaller, or with 1 take the picture as sharp; "
+        "default: measured",
+    )
+    add(
+        "--keep-background",
+        action="store_true",
+        help="restore the faces, and only enlarge the rest",
+    )
     network = parser.add_mutually_exclusive_group().add_argument
     network("--fast", action="store_true", help="use the small face networks")
     network("--model", metavar="NAME|PATH", help="a preset or .keras file for every head")

@@ -18,7 +18,7 @@ from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.pipeline.scene import Progress, Restoration, Scene, part_of
 
 FORMATS = {"png": ".png", "jpeg": ".jpg"}
-FAITHFUL_SHARE = 0.75  # of a preview's progress, since that pass also has the background
+FAITHFUL_SHARE = 0.5  # of a preview's progress
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ class Job:
         values = self.controls.scale**2 * (source.colour.size + source.alpha.size)
         self.workspace.make_room(values * (2 + source.dtype.itemsize))  # with the background
         faithful = self._render(scene, 0, progress(0, FAITHFUL_SHARE))
-        if not scene.heads:
+        sharpest = replace(self.controls, strength=1).pipeline()
+        if not scene.heads and not sharpest.models.sharpens_background(scene):
             return self._shown(folder, after=faithful)
         return self._shown(
             folder, after=faithful, sharp=self._render(scene, 1, progress(FAITHFUL_SHARE, 1))

@@ -14,6 +14,7 @@ import numpy as np
 import tifffile
 
 from keras_gln.errors import InputError
+from keras_gln.faces.heads import Window
 from keras_gln.media.atomic import atomic_path
 from keras_gln.media.pictures import shallow, to_picture
 from keras_gln.media.pixels import BICUBIC, resize_channels, to_8_bits
@@ -22,7 +23,7 @@ from keras_gln.media.writing import on_white, save_picture
 from keras_gln.pipeline.background import enlarge_background
 from keras_gln.pipeline.composite import Canvas
 from keras_gln.pipeline.scene import Progress, Restoration
-from keras_gln.runtime.engine import Engine
+from keras_gln.runtime.engine import BlendedEngine, Engine
 
 LONGEST_VIEW = 8192
 
@@ -43,16 +44,26 @@ def save_layers(folder: Path, results: Mapping[str, Restoration], width: int) ->
 
 
 def cached_background(
-    folder: Path, canvas: Canvas, source: Source, engine: Engine | None, on_progress: Progress
+    folder: Path,
+    canvas: Canvas,
+    source: Source,
+    engine: Engine | None,
+    on_progress: Progress,
+    hidden: Sequence[Window],
 ) -> None:
-    """For the one photo in `folder`. It is most of the work, and depends only on the scale."""
-    cache = folder / f"background-x{canvas.scale}.tif"
+    """For the one photo in `folder`. It is most of the work.
+
+    It is made whole, even where heads hide it, so that it serves whichever faces are chosen.
+    """
+    strength = engine.share if isinstance(engine, BlendedEngine) else 0
+    cache = folder / f"background-x{canvas.scale}-{strength:.6f}.tif"
     if cache.exists():
         canvas.colour[...] = _mapped(cache)
         return
     enlarge_background(canvas, source, engine, on_progress)
     for other in folder.glob("background-*"):
-        other.unlink()
+        if not other.match(f"background-x{canvas.scale}-[01].000000.tif"):  # a preview's two ends
+            other.unlink()
     with atomic_path(cache) as partial:
         _save(partial, canvas.colour)
 

@@ -8,39 +8,41 @@ from PIL import Image
 
 from keras_gln.media.pixels import BICUBIC
 
-FEWEST_CELLS = 10  # across a head
+FEWEST_PIXELS = 10  # across a head
 DOUBT = 0.4  # a pixel whose centre is this near a block's edge may belong to either side
-SMOOTHNESS = 1e-3  # settles the cells at the edge, of which the picture shows only a sliver
+SMOOTHNESS = 1e-3  # settles the source pixels at the edge, which show only a sliver
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Square cells of `period` pixels, one of which has its corner at (`x`, `y`).
+    """Source pixels, each `period` pixels wide, with a corner at (`x`, `y`).
 
     Attributes:
-        kernel: How the picture's pixels follow from the cells.
+        kernel: How the picture's pixels follow from them.
+        is_traced: The picture was enlarged from exactly these, as its resampling traces show.
     """
 
     period: float = 1.0
     x: float = 0.0
     y: float = 0.0
     kernel: Image.Resampling = BICUBIC
+    is_traced: bool = False
 
     def moved(self, right: float, down: float) -> "Grid":
         return replace(self, x=self.x + right, y=self.y + down)
 
     def within(self, window: tuple[slice, slice]) -> "Grid":
-        """The same cells, as seen from these rows and columns of the picture."""
+        """The same grid, as seen from these rows and columns of the picture."""
         return self.moved(-window[1].start, -window[0].start)
 
     def fit(self, pixels: np.ndarray) -> "Fit":
-        """The cells that explain these pixels best, by least squares."""
+        """The source pixels that explain these best, by least squares."""
         down, across = self._axis(pixels.shape[0], self.y), self._axis(pixels.shape[1], self.x)
-        cells = down.reduction @ pixels.transpose(2, 0, 1) @ across.reduction.T
-        unexplained = pixels - (down.enlargement @ cells @ across.enlargement.T).transpose(1, 2, 0)
+        coarse = down.reduction @ pixels.transpose(2, 0, 1) @ across.reduction.T
+        unexplained = pixels - (down.enlargement @ coarse @ across.enlargement.T).transpose(1, 2, 0)
         unexplained *= np.outer(down.certain, across.certain)[..., None]
         box = across.start, down.start, across.end, down.end
-        return Fit(cells.transpose(1, 2, 0), box, unexplained)
+        return Fit(coarse.transpose(1, 2, 0), box, unexplained)
 
     def _axis(self, length: int, corner: float) -> "_Axis":
         start = -corner / self.period % 1
@@ -60,16 +62,16 @@ PIXELS = Grid()  # of a sharp picture
 
 @dataclass(frozen=True)
 class Fit:
-    cells: np.ndarray
-    box: tuple[float, ...]  # the picture's left, top, right and bottom, in cells
-    unexplained: np.ndarray  # what the picture has that the cells do not
+    source_pixels: np.ndarray
+    box: tuple[float, ...]  # the picture's left, top, right and bottom, in source pixels
+    unexplained: np.ndarray  # what the picture has that they do not
 
 
 @dataclass(frozen=True)
 class _Axis:
-    enlargement: np.ndarray  # (pixels, cells)
+    enlargement: np.ndarray  # (pixels, source pixels)
     certain: np.ndarray  # which pixels count
-    start: float  # of the pixels, in cells
+    start: float  # of the pixels, in source pixels
     end: float
 
     @property

@@ -65,6 +65,8 @@ def restore_clip(
         on_still: Called with the best still of each track. None are made without it.
     """
     kind = _checked_kind(source, target)
+    if pipeline.reduce and kind is not Kind.PAGES:
+        raise InputError(f"{source}: reduce is for still pictures, and this is a clip")
     share = 0 if kind is Kind.PAGES else TRACKING_SHARE if target else 0.5
 
     @cache  # not before it is needed, so that a target that cannot be written fails at once

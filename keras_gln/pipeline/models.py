@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,12 @@ DEFAULT_STRENGTH = 0.5
 SMALL_HEAD, MODEST_HEAD = 30, 64
 # Past this, a window shows little but skin and hair, and `large` would take minutes for a portrait.
 HUGE_HEAD = 320
+
+# It has seen scenes too, and costs ten times as much as the general preset. So it is kept to
+# small pictures, and to small windows, in which its attention is cheap.
+SHARP_BACKGROUND = sharp_variant(preset_name(DEFAULT_FAMILY, 4))
+SHARPENED_PIXELS = 525_000
+SHARP_WINDOW, SHARP_MARGIN = 88, 4
 
 OpenEngine = Callable[..., Engine]  # from a model to its engine
 
@@ -61,6 +67,7 @@ class Models:
         self.is_fast = fast
         self._family = FAST_FAMILY if fast else DEFAULT_FAMILY
         self._strength = strength
+        self._background_strength = 0 if fast else strength
         self._is_local = open_engine is None  # a server may have only one family
         self._open_engine = open_engine or partial(open_model, device=device)
         self._open_background = open_background or partial(open_model, device=device)
@@ -77,6 +84,11 @@ class Models:
     def named(self) -> NamedEngine | None:
         """The one model for every head, if the user named one."""
         return self._preset(self._named_preset) if self._named_preset else self._own
+
+    @property
+    def is_own_for_photos(self) -> bool:
+        """Whether the user's own model does whole photos. The measure is made for the presets."""
+        return self._own is not None and not self._own.engine.spec.heads_only
 
     def output_scale(self, asked: int | None) -> int:
         if asked not in (None, *OUTPUT_SCALES):
@@ -98,16 +110,29 @@ class Models:
         does_photos = named and not named.engine.spec.heads_only
         return named if does_photos and not scene.is_one_head else None
 
-    def for_background(self, scene: Scene, scale: int) -> Engine | None:
-        """None if it stays as it is."""
+    def for_background(self, scene: Scene, scale: int, plain: bool = False) -> Engine | None:
+        """None if it stays as it is. Strength does not act on a `plain` one."""
         if whole := self.for_whole(scene):
             return whole.engine
-        return None if scale == 1 else self._open_background(GENERAL_PRESET)
+        if scale == 1 and scene.reduction is None:
+            return None
+        general = self._open_background(GENERAL_PRESET)
+        if plain or not self.sharpens_background(scene):
+            return general
+        sharp = self._open_background(SHARP_BACKGROUND)
+        spec = replace(sharp.spec, window=SHARP_WINDOW, margin=SHARP_MARGIN)
+        return BlendedEngine(general, sharp, self._background_strength, spec)
+
+    def sharpens_background(self, scene: Scene) -> bool:
+        height, width = scene.source.colour.shape[:2]
+        is_small = height * width <= SHARPENED_PIXELS * (scene.reduction or 1) ** 2
+        return is_small and self._background_strength > 0
 
     def for_clips(self) -> "Models":
         """A clip has many frames, so `large` is kept for the heads that gain most, and at x4."""
         models = copy(self)
         models._small_head, models._huge_head = 0, MODEST_HEAD
+        models._background_strength = 0
         return models
 
     def _preset(self, name: str) -> NamedEngine:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -11,12 +12,17 @@ from keras_gln.faces.detector import Detector, whole_frame
 from keras_gln.faces.face import Face
 from keras_gln.media.opening import MAX_PICTURE_PIXELS
 from keras_gln.media.source import Picture, Source
-from keras_gln.pipeline.background import Background, enlarge_background
+from keras_gln.pipeline.background import Background, enlarge_background, keep_sharp_parts, reduced
 from keras_gln.pipeline.composite import Canvas, composite
 from keras_gln.pipeline.crop import Crop, crop_heads
 from keras_gln.pipeline.enhance import enhance
 from keras_gln.pipeline.locate import locate
-from keras_gln.pipeline.measure import measure
+from keras_gln.pipeline.measure import (
+    check_reduction,
+    measure_parts,
+    measure_picture,
+    with_reduction,
+)
 from keras_gln.pipeline.models import Models, OpenEngine
 from keras_gln.pipeline.scene import Progress, Restoration, Scene, no_progress, part_of
 from keras_gln.pipeline.trust import describe_faces
@@ -44,6 +50,8 @@ class Pipeline:
         *,
         strength: float | None = None,
         fast: bool = False,
+        reduce: float | None = None,
+        keep_background: bool = False,
         device: str = "cpu",
         keep_metadata: bool = False,
         detector: Detector | None = None,
@@ -55,6 +63,7 @@ class Pipeline:
         if detector is not None and not callable(detector):
             raise InputError(f"a detector is a function from pixels to faces, not {detector!r}")
         self.detector, self.keep_metadata = detector, keep_metadata
+        self.reduce, self.keep_background = check_reduction(reduce), keep_background
         self.threads = None if threads is None else check_threads(threads)
         self.models = Models(model, fast, strength, device, open_engine, open_background)
         self.scale = self.models.output_scale(scale)
@@ -69,9 +78,18 @@ class Pipeline:
         return self.render([self.analyse(source, boxes) for source in sources], on_progress)
 
     def analyse(self, source: Source, boxes: Sequence[Face] = ()) -> Scene:
-        """Where the heads are, and how much detail they really have."""
+        """Where the heads are, and how much detail they and the picture really have."""
         with thread_limit(self.threads):
-            return measure(locate(source, self.detector, boxes))
+            if self.reduce:
+                return with_reduction(
+                    locate(source, self.detector, boxes, self.reduce), self.reduce
+                )
+            is_measured = self.detector is whole_frame or not self.models.is_own_for_photos
+            scene = locate(
+                source, self.detector, boxes, measure_picture(source) if is_measured else None
+            )
+            scene = measure_parts(scene, given=scene.heads[: len(boxes)])
+        return replace(scene, is_sharp=False) if self.keep_background else scene
 
     def render(
         self,
@@ -97,12 +115,22 @@ class Pipeline:
         on_progress: Progress,
     ) -> Restoration:
         canvas = Canvas(scene.source, self.scale)
+        unreduced = Scene(scene.source, scene.heads)
         if not any(crop.hides_background for crop in crops):
-            engine = self.models.for_background(scene, self.scale)
-            background(canvas, scene.source, engine, part_of(on_progress, 0, 0.5 if crops else 1))
+            behind = unreduced if self.keep_background else scene
+            background(
+                canvas,
+                reduced(scene.source, behind.reduction),
+                self.models.for_background(behind, self.scale, plain=self.keep_background),
+                part_of(on_progress, 0, 0.5 if crops else 1),
+                [crop.opaque for crop in crops],
+            )
         for done, crop in enumerate(crops, start=1):
             composite(canvas, crop, next(enhanced))
             on_progress(0.5 + 0.5 * done / len(crops))
+        if scene.sharp_parts is not None:
+            engine = self.models.for_background(unreduced, self.scale, plain=True)
+            keep_sharp_parts(canvas, scene.source, scene.sharp_parts, engine)
         return Restoration(
             scene, self.scale, canvas.values, describe_faces(scene, crops, self.models)
         )

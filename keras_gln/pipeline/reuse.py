@@ -96,8 +96,9 @@ class KeyFrame:
         source: Source,
         engine: Engine | None,
         on_progress: Progress,
+        hidden: Sequence[Window],
     ) -> None:
-        """The background of the frame that it reaches by this motion."""
+        """The background of the frame that it reaches by this motion, hidden parts included."""
         change = source.colour - moved(self._pixels, motion)
         noise = self._agreement(change) * (change - blurred(change, 2 * SPREAD))
         steadied, change = replace(source, colour=source.colour - noise), change - noise

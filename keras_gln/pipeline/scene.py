@@ -27,10 +27,19 @@ def part_of(on_progress: Progress, start: float, end: float) -> Progress:
 
 @dataclass(frozen=True)
 class Scene:
-    """A picture, and the heads in it."""
+    """A picture, the heads in it, and what measuring all of it has shown.
+
+    Attributes:
+        reduction: If all of it needs restoring, the factor to reduce it by first, which may be 1.
+        sharp_parts: Where such a picture has finer detail all the same, as in a caption.
+        is_sharp: Nothing in it needs restoring at its own size, short of a coarse head.
+    """
 
     source: Source
     heads: Sequence[Head]
+    reduction: float | None = None
+    sharp_parts: np.ndarray | None = None
+    is_sharp: bool = False
 
     @property
     def is_one_head(self) -> bool:

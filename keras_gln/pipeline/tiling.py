@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
 
 from keras_gln.media.pixels import blend, fade, is_grey, luma, resize_channels
+from keras_gln.pipeline.tone import Tone
 from keras_gln.spec import Spec
 
 
@@ -19,6 +21,14 @@ class Span:
     kept: slice  # of the window, whose outermost pixels lack context
     overlap: int  # how many of those lie over the window before
 
+    def scaled(self, ratio: Fraction) -> "Span":
+        """Its place in a picture `ratio` times as long: the whole pixels that it covers there."""
+        start, first = self.given.start, self.given.start + self.kept.start
+        given = slice(math.ceil(ratio * start), math.floor(ratio * self.given.stop))
+        kept_from, kept_to = math.ceil(ratio * first), math.floor(ratio * (start + self.kept.stop))
+        overlap = max(0, math.floor(ratio * (first + self.overlap)) - kept_from)
+        return Span(given, slice(kept_from - given.start, kept_to - given.start), overlap)
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -28,7 +38,10 @@ class Tile:
     def cut(self, picture: np.ndarray) -> np.ndarray:
         return picture[self.rows.given, self.columns.given]
 
-    def lay(self, canvas: np.ndarray, enlarged: np.ndarray, scale: int) -> None:
+    def scaled(self, down: Fraction, across: Fraction) -> "Tile":
+        return Tile(self.rows.scaled(down), self.columns.scaled(across))
+
+    def lay(self, canvas: np.ndarray, enlarged: np.ndarray, scale: int = 1) -> None:
         """Put this tile's result in its place, fading in over the tiles before it."""
         spans = self.rows, self.columns
         kept = tuple(slice(scale * span.kept.start, scale * span.kept.stop) for span in spans)
@@ -52,7 +65,10 @@ class Windows:
 
     def __init__(self, picture: np.ndarray, spec: Spec) -> None:
         self._scale = spec.scale
-        self._picture = picture = picture[..., :1] if is_grey(picture) else picture
+        picture = picture[..., :1] if is_grey(picture) else picture
+        invents_colour = spec.heads_only and spec.channels == picture.shape[-1] == 3
+        self._tone = Tone.of(picture) if invents_colour else None
+        self._picture = picture = luma(picture) if self._tone else picture
         given = luma(picture) if spec.channels == 1 else picture.repeat(3 // picture.shape[-1], -1)
         missing = [max(0, spec.legal(length) - length) for length in picture.shape[:2]]
         self._padding = [(pixels // 2, pixels - pixels // 2) for pixels in missing]
@@ -78,7 +94,7 @@ class Windows:
 
     def _in_own_colours(self, enlarged: np.ndarray) -> np.ndarray:
         if self._picture.shape[-1] == 1:
-            return luma(enlarged)
+            return self._tone.applied(luma(enlarged)) if self._tone else luma(enlarged)
         if enlarged.shape[-1] == 3:
             return enlarged
         # Section 4.4 of the first paper: chroma, which is what luma leaves over, goes by bicubic.

@@ -27,12 +27,17 @@ class Engine(Protocol):
 
 
 class BlendedEngine:
-    """Goes from one engine's result to another's, as `share` goes from 0 to 1."""
+    """Goes from one engine's result to another's, as `share` goes from 0 to 1.
 
-    def __init__(self, first: Engine, second: Engine, share: float) -> None:
-        self.spec, self.components = first.spec, first.components
-        self._engines, self._share = (first, second), share
+    Its `spec` must suit both. By default it is the first one's.
+    """
+
+    def __init__(
+        self, first: Engine, second: Engine, share: float, spec: Spec | None = None
+    ) -> None:
+        self.spec, self.components = spec or first.spec, first.components
+        self._engines, self.share = (first, second), share
 
     def __call__(self, low_res: np.ndarray) -> np.ndarray:
         first, second = in_parallel(lambda engine: engine(low_res), self._engines)
-        return first + self._share * (second - first)
+        return first + self.share * (second - first)

@@ -67,9 +67,9 @@ def test_a_head_anywhere_moves_nothing(bicubic_face_model, shape, place, side):
         )
 
     box = place[0] * shape[1] - side / 2, place[1] * shape[0] - 0.47 * side, side, side
-    result = upscale(waves(1), model=bicubic_face_model, boxes=[box])
+    result = upscale(waves(1), model=bicubic_face_model, boxes=[box], reduce=1)
     # The background's network sharpens waves, so each pixel may lie anywhere between the two.
-    ends = np.sort([upscale(waves(1), detect=False), waves(4)], axis=0)
+    ends = np.sort([upscale(waves(1), detect=False, strength=0, reduce=1), waves(4)], axis=0)
     assert largest_difference(result, result.clip(*ends)) < 0.02
 
 
@@ -106,8 +106,8 @@ def test_a_large_face_gets_the_face_network_too(portrait):
     assert largest_difference(result.image, result_of(portrait, fast=True, strength=1).image) > 9
 
 
-def test_scale_1_changes_the_faces_and_nothing_else(scene, photo):
-    changed = (np.asarray(upscale(photo, 1)) != photo).any(-1)
+def test_scale_1_can_change_the_faces_and_nothing_else(scene, photo):
+    changed = (np.asarray(upscale(photo, 1, keep_background=True)) != photo).any(-1)
     for x, y, side in scene[1]:
         left, top, right, bottom = np.clip(square(x / 4, y / 4, 0.4 * side), 0, None)
         assert changed[top:bottom, left:right].any()
@@ -119,7 +119,9 @@ def test_without_detection_only_the_given_faces_are_redrawn(photo):
     faces = keras_gln.find_faces(photo)
     assert len(faces) == 3
     np.testing.assert_array_equal(upscale(photo, boxes=faces, detect=False), upscale(photo))
-    np.testing.assert_array_equal(upscale(photo, detect=False), upscale(photo, model="photo-x4"))
+    np.testing.assert_array_equal(
+        upscale(photo, detect=False, strength=0), upscale(photo, model="photo-x4")
+    )
 
 
 def test_a_found_face_can_be_taken_off_the_list(photo):
@@ -147,7 +149,7 @@ def test_a_box_takes_the_place_of_the_face_that_is_found_there(photo):
 )
 def test_a_bad_box_is_refused_with_the_cause(photo, box, cause):
     with pytest.raises(InputError, match=cause):
-        upscale(photo, boxes=[box])
+        upscale(photo, boxes=[box], reduce=1)
 
 
 @pytest.mark.parametrize("side", [14, 32, 50])
