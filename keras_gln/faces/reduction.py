@@ -16,7 +16,7 @@ from keras_gln.runtime.litert import LiteNetwork
 
 GRAPH = Path(__file__).with_name("reduction.tflite")
 PATCH, MOST_PATCHES = 32, 64
-SURE = 0.0  # the log-odds above which a picture is restored
+SURE = 0.3  # the log-odds above which a picture is restored
 COARSE = 3.8  # a patch shows too little of anything coarser, so it is judged again at half its size
 LEAST_PICTURE = 0.08  # the contrast between broad areas, as a share of that between pixels
 

@@ -4,6 +4,7 @@ The source pixels of a once enlarged head are recovered from its resampling trac
 has as many as the reduction network would leave it.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from keras_gln.media.pixels import luma
 SMALLEST_MEASURED = 48  # the networks themselves undo all the softness that a smaller head can have
 COARSEST_DIRECT = 1.8  # and they undo this much enlargement
 MEASURED_SHARE, FACE_SHARE = 0.9, 0.75  # of a head's side, for its traces and for the network
+TRACED_SIDE = 192
 ENLARGED_PERIODS = (0.9, 1.8), (1.35, 2.7), (2, 4)  # as multiples of the best reduction
 
 
@@ -35,6 +37,17 @@ def measured(head: Head, picture: np.ndarray, reduction: float | None = None) ->
     if grid is None and period > 1.1:
         grid = smooth_grid(plane, period * np.array(ENLARGED_PERIODS))
     return replace(head, grid=grid.moved(columns.start, rows.start) if grid else Grid(period))
+
+
+def enlargement(picture: np.ndarray, reduction: float) -> float | None:
+    """The factor that all of a soft picture was enlarged by, if two distant parts show one."""
+    (height, width), periods = picture.shape[:2], []
+    for share in (0.3, 0.7):
+        part = picture[Head(share * width, share * height, 0).window(TRACED_SIDE, picture.shape)]
+        if not (grid := smooth_grid(luma(part)[..., 0], reduction * np.array(ENLARGED_PERIODS))):
+            return None
+        periods.append(grid.period)
+    return periods[0] if math.isclose(*periods, rel_tol=0.03) else None
 
 
 def is_coarse(head: Head) -> bool:

@@ -6,16 +6,25 @@ from numbers import Real
 
 from keras_gln.errors import InputError
 from keras_gln.faces.extent import captions
-from keras_gln.faces.grid import Grid
+from keras_gln.faces.grid import PIXELS, Grid
 from keras_gln.faces.heads import Head
 from keras_gln.faces.reduction import best_reduction
-from keras_gln.faces.resolution import COARSEST_DIRECT, SMALLEST_MEASURED, is_coarse, measured
+from keras_gln.faces.resolution import (
+    COARSEST_DIRECT,
+    SMALLEST_MEASURED,
+    TRACED_SIDE,
+    enlargement,
+    is_coarse,
+    measured,
+)
 from keras_gln.media.source import Source
 from keras_gln.pipeline.scene import Scene
 
 LEAST_REDUCTION = 1.15  # any less would only add the blur of resampling
 MOST_REDUCTION = 64
+OF_ENLARGEMENT = 0.8  # the share to undo, since the new pixels will not lie on the source's own
 THUMBNAIL = 96  # up to this side, a picture is like those that the networks learned to restore
+SMALL_HEAD = 72
 COARSER = 1.6  # times its picture's reduction, from which a head is reduced by its own
 NEARER = 1.1  # times the side of a head that is behind it
 
@@ -25,6 +34,8 @@ def measure_picture(source: Source) -> float | None:
     if min(source.colour.shape[:2]) < SMALLEST_MEASURED:
         return None
     factor = best_reduction(source.colour)
+    if factor and factor >= LEAST_REDUCTION and source.side > 2 * TRACED_SIDE:
+        factor = max(factor, OF_ENLARGEMENT * (enlargement(source.colour, factor) or 0))
     least = COARSEST_DIRECT if source.side <= THUMBNAIL else LEAST_REDUCTION
     return 1.0 if factor and factor < least else factor
 
@@ -68,6 +79,8 @@ def _matched(head: Head, reduction: float | None) -> Head:
     """A head that is restored from the same size as its surroundings looks like them."""
     if reduction is None or _is_soft(head, reduction) or (head.grid.is_traced and is_coarse(head)):
         return head
+    if head.side <= SMALL_HEAD and reduction < COARSEST_DIRECT:
+        return replace(head, grid=PIXELS)  # it has none to spare, and its network copes
     return replace(head, grid=Grid(reduction))
 
 
