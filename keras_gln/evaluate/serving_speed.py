@@ -27,7 +27,8 @@ from keras_gln.threads import thread_count
 
 ROUNDS, CLIENTS_A_CORE = 3, 2
 MODEL, HEAD_SIDE = "face-x4", 32
-PHOTO, LARGE_PHOTO = (1024, 416), (4000, 3000)
+SAMPLES = Path(__file__).parents[1] / "demo/static/samples"
+PHOTO, LARGE_PHOTO = (800, 600), (4000, 3000)
 PAUSE = 0.02  # seconds between the small calls that go beside a large one
 TIMEOUT = 3600
 
@@ -81,7 +82,7 @@ def under_load(
 
 
 def measure_server(seconds: float) -> Iterator[Figure]:
-    photo = _sample(PHOTO)
+    photo = _photo(PHOTO)
     with tempfile.TemporaryDirectory() as empty:
         yield from _start(empty, photo)
         with (
@@ -145,7 +146,7 @@ def _beside_map(
 
 
 def _beside_a_large_photo(port: str, send: Callable[[bytes], object]) -> Figure:
-    large, head = _sample(LARGE_PHOTO), _sample((HEAD_SIDE, HEAD_SIDE))
+    large, head = _photo(LARGE_PHOTO), (SAMPLES / "astronaut.png").read_bytes()
     send(head)
     with ThreadPoolExecutor(1) as pool:
         under_way = pool.submit(_duration, partial(send, large))
@@ -170,11 +171,14 @@ def _post(server: ServerProcess, file: bytes) -> bytes:
         return response.read()
 
 
-def _sample(size: tuple[int, int]) -> bytes:
-    """A JPEG of five people, or of one if it is as small as a head."""
-    name = "astronaut.png" if max(size) <= HEAD_SIDE else "group.jpg"
-    with Image.open(Path(__file__).parents[1] / "demo/static/samples" / name) as picture:
-        picture.convert("RGB").resize(size).save(file := io.BytesIO(), "JPEG", quality=95)
+def _photo(size: tuple[int, int]) -> bytes:
+    """Five small heads on a textured ground, which like a real photo's is most of the work."""
+    rng, (width, height) = np.random.default_rng(0), size
+    blotches = Image.fromarray(rng.integers(200, size=(height // 8, width // 8, 3), dtype=np.uint8))
+    grain = rng.integers(24, size=(height, width, 1), dtype=np.uint8)
+    photo = Image.fromarray(np.asarray(blotches.resize(size)) + grain)
+    photo.paste(Image.open(SAMPLES / "group.jpg"))
+    photo.save(file := io.BytesIO(), "JPEG", quality=92)
     return file.getvalue()
 
 

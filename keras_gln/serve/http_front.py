@@ -99,6 +99,7 @@ class _Routes:
                 Route(f"{path}:predict", self._counted(self.predict), methods=["POST"])
                 for path in MODEL_PATHS
             ),
+            *(Route(f"{path}:predict", _takes_only_posts) for path in MODEL_PATHS),
             *(Route(f"{path}/metadata", self._counted(self.metadata)) for path in MODEL_PATHS),
             *(Route(path, self._counted(self.status)) for path in MODEL_PATHS),
             Route("/health", self.health),
@@ -278,6 +279,11 @@ async def _in_turn(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
     for piece in pieces:
         yield piece
         await asyncio.sleep(0)  # other requests go on between the pieces
+
+
+async def _takes_only_posts(request: Request) -> Response:
+    """Or `NAME:predict` would be looked for as a model."""
+    raise HTTPException(405, headers={"Allow": "POST"})
 
 
 async def _no_such_route(request: Request, error: Any) -> Response:

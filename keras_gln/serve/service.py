@@ -69,6 +69,7 @@ class Service:
             yield
         except Exception as error:
             message, code = _explained(error)
+            _drop_tracebacks(error)
             raise ServerError(message, code) from error
         finally:
             self.metrics.count(front, call.model, code, time.monotonic() - start)
@@ -211,3 +212,9 @@ def _explained(error: Exception) -> tuple[str, str]:
         message = message[:MAX_ERROR_BYTES] + b"...TRUNCATED"
     code = error.code if isinstance(error, ServerError) else "INVALID_ARGUMENT"
     return message.decode(errors="ignore"), code
+
+
+def _drop_tracebacks(error: BaseException | None) -> None:
+    """They form cycles with the work's frames, whose pixels would then await a collection."""
+    while error is not None:
+        error.__traceback__, error = None, error.__context__

@@ -1,8 +1,10 @@
 """Who waits, who is refused and what stops. Networks are held at a gate, so nothing is timed."""
 
+import gc
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, IncompleteRead
 from threading import Event
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pytest
@@ -25,6 +27,7 @@ from calls import (
 from PIL import Image
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
+from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.runtime.litert import LiteEngine
 from keras_gln.serve.admission import Call
 from keras_gln.serve.saved_model import ExportServable
@@ -53,6 +56,16 @@ def gate(monkeypatch):
     monkeypatch.setenv("KERAS_GLN_THREADS", "2")
     yield gate
     gate.set()
+
+
+@pytest.fixture
+def live_sources(monkeypatch):
+    """The pictures that are read from now on, with the garbage collector off."""
+    sources, read = WeakValueDictionary(), Pipeline.read
+    monkeypatch.setattr(Pipeline, "read", lambda *given: sources.setdefault(object(), read(*given)))
+    gc.disable()
+    yield sources
+    gc.enable()
 
 
 def set_once_a_call_ends(event, monkeypatch):
@@ -134,7 +147,9 @@ def test_an_answer_that_is_never_read_holds_up_others_only_for_a_while(
 @pytest.mark.parametrize(
     "message", [photo_message(LARGE), request("raw", images=blank(1, 1024, 1024, 3)), None]
 )
-def test_cancelled_work_stops(gate, presets, message, monkeypatch):
+def test_cancelled_work_stops_and_frees_its_memory(
+    gate, presets, message, monkeypatch, live_sources
+):
     set_once_a_call_ends(gate, monkeypatch)
     with open_channel(presets.address) as channel:
         if message:
@@ -147,6 +162,7 @@ def test_cancelled_work_stops(gate, presets, message, monkeypatch):
         leave()
         wait_until(lambda: calls(presets) == [0, 0])
     assert gate.runs <= 6  # of 25 windows or more
+    wait_until(lambda: not live_sources)
 
 
 def test_a_cancelled_batch_stops_on_an_export_too(server, monkeypatch):

@@ -244,6 +244,7 @@ def test_the_description_lists_routes_and_options_that_exist(presets, url, small
     for path, methods in paths.items():
         answer = ask(presets.url + path.format(name="upscale", version=1), methods.get("post"))
         assert answer.status == (400 if "post" in methods else 200)
+        assert ask(answer.url).status == (405 if "post" in methods else 200)
     parameters = paths["/v1/upscale"]["post"]["parameters"]
     known = ask(f"{url}?other=1", b"").json["error"].partition("there are ")[2]
     assert ", ".join(each["name"] for each in parameters) == known
