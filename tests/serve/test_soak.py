@@ -40,7 +40,7 @@ class Traffic:
         self.server, self.channel, self.small, self.photo = server, channel, small, photo
         self.rng, self.bad = np.random.default_rng(0), cycle(bad_requests().values())
         self.large = file_of(photo.resize((1500, 1000)), "JPEG")
-        self.huge = file_of(Image.new("1", (5000, 5000)))
+        self.huge = file_of(Image.new("1", (9000, 9000)))
 
     def round(self):
         calls = [(self.grpc(self.head_request()), "OK") for _ in range(HEADS_A_ROUND)]
