@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 SILENT = "3"
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # for glibc's `mallopt`
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # for glibc's `mallopt`
 
 _REDIRECTING = threading.RLock()
 
@@ -66,13 +66,25 @@ def without_native_logs(containing: bytes = b"") -> Iterator[None]:
                 stream.writelines(line for line in held if containing not in line)
 
 
-def reuse_freed_memory() -> None:
+def reuse_freed_memory(one_heap: bool = False) -> None:
     """For programs that own their process.
 
     By default glibc hands each large buffer back to the system, and faulting it in again takes
     several times as long as sending it over loopback.
+
+    Args:
+        one_heap: For many threads that take turns. Each of glibc's heaps would otherwise grow to
+            the most that its own threads ever needed.
     """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(M_TRIM_THRESHOLD, 64 * 2**20)
+        if one_heap:
+            mallopt(M_ARENA_MAX, 1)
+
+
+def release_freed_memory() -> None:
+    """Hands back all that was kept for reuse, once there is no work to reuse it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

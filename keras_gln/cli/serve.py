@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     from keras_gln.serve.client import Client
     from keras_gln.serve.server import Server
 
-    reuse_freed_memory()
+    reuse_freed_memory(one_heap=True)
     backend = arguments.backend and Client(arguments.backend, BACKEND_SECONDS, wait_for_ready=True)
     with Server(
         arguments.models,

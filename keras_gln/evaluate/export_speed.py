@@ -55,7 +55,7 @@ class ServedSpeed:
 
 def measure_served(model: str, seconds: float) -> list[ServedSpeed]:
     """Stock clients that each wait for their answer, and `gln serve` in its own process."""
-    reuse_freed_memory()  # as `gln serve` does, so that neither side is favoured
+    reuse_freed_memory(one_heap=True)  # as `gln serve` does, so that neither is favoured
     with tempfile.TemporaryDirectory() as root:
         local = tf.saved_model.load(str(export(model, root, SERVED_NAME)))
         with (

@@ -1,5 +1,6 @@
 """Runs converted graphs on LiteRT, which starts in milliseconds and needs no TensorFlow."""
 
+import os
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -25,7 +26,7 @@ class LiteNetwork:
 
     def __init__(self, graph: bytes) -> None:
         self._graph = graph
-        self._idle: deque[_Session] = deque()
+        self._idle: deque[_Session] = deque(maxlen=os.cpu_count())  # a burst's others are dropped
 
     def __call__(self, given: np.ndarray) -> np.ndarray:
         with self._borrowed() as session:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -61,9 +61,7 @@ class HttpFront:
         host, self.port = listener.getsockname()[:2]
         self._workers = ThreadPoolExecutor(threads)
         # A site can point its name at this machine, but cannot get a certificate for it accepted.
-        app = guarded(
-            _Routes(service, self._workers).app, any_host=bool(tls) or not is_loopback(host)
-        )
+        app = guarded(_Routes(service, self._workers), any_host=bool(tls) or not is_loopback(host))
         chain, key = tls or (None, None)
         config = uvicorn.Config(
             app,
@@ -107,9 +105,13 @@ class _Routes:
             Route("/monitoring/prometheus/metrics", self.metrics),
             Route("/openapi.json", self.openapi),
         ]
-        starlette = Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
-        starlette.router.redirect_slashes = False
-        self.app = _with_calls(starlette, service)
+        self._starlette = Starlette(
+            routes=routes, exception_handlers={HTTPException: _no_such_route}
+        )
+        self._starlette.router.redirect_slashes = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await _Exchange(self._service, receive, send).run(self._starlette, scope)
 
     async def upscale(self, request: Request) -> Response:
         given = MultiDict(request.query_params)
@@ -187,25 +189,38 @@ class _Routes:
             listener.cancel()
 
 
-def _with_calls(app: ASGIApp, service: Service) -> ASGIApp:
-    """Gives each request a `Call`, which lasts until the last byte of its answer."""
+class _Exchange:
+    """One request and its answer, with a `Call` that lasts until the answer's last byte."""
 
-    async def with_call(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_or_give_up(message: Message) -> None:
-            async with asyncio.timeout(PATIENCE):
-                await send(message)
+    def __init__(self, service: Service, receive: Receive, send: Send) -> None:
+        self._call, self._receive, self._send = Call(service.admission), receive, send
+        self._is_uploading = True
 
-        call = Call(service.admission)
+    async def run(self, app: ASGIApp, scope: Scope) -> None:
         try:
             with suppress(TimeoutError):
-                await app({**scope, "state": {"call": call}}, receive, send_or_give_up)
+                await app({**scope, "state": {"call": self._call}}, self.receive, self.send)
         finally:
-            call.end()
+            self._call.end()
 
-    return with_call
+    async def receive(self) -> Message:
+        message = await self._receive()
+        self._is_uploading = message.get("more_body", False)
+        return message
+
+    async def send(self, message: Message) -> None:
+        async with asyncio.timeout(PATIENCE):
+            if self._is_uploading and "body" in message and not message.get("more_body"):
+                # Closed under its upload, a client would see a reset in place of this refusal.
+                await self._send({**message, "more_body": True})
+                self._call.end()
+                while self._is_uploading:
+                    await self.receive()
+                message = {"type": "http.response.body"}
+            await self._send(message)
 
 
-async def _upload(request: Request) -> Any:
+async def _upload(request: Request) -> AsyncGenerator[bytes, None]:
     """The body's pieces, each once there is room for it."""
     call, size, has_more = request.state.call, 0, True
     check_request_size(int(request.headers.get("content-length", 0)))

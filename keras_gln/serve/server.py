@@ -14,6 +14,7 @@ from keras_gln.serve.grpc_front import GrpcFront
 from keras_gln.serve.http_front import HttpFront
 from keras_gln.serve.repository import Repository, model_folders
 from keras_gln.serve.service import Service
+from keras_gln.startup import release_freed_memory
 
 logger = logging.getLogger(__name__)
 
@@ -83,9 +84,12 @@ class Server:
         self.stop()
 
     def _watch(self) -> None:
-        while self.repository and not self._stopping.wait(POLL_SECONDS):
+        while not self._stopping.wait(POLL_SECONDS):
+            if not self.service.admission.running():
+                release_freed_memory()
             try:
-                self.repository.refresh()
+                if self.repository:
+                    self.repository.refresh()
             except OSError as error:  # files may come and go while they are being listed
                 logger.warning("cannot read the models just now: %s", error)
 

@@ -205,9 +205,15 @@ def test_pixels_are_counted_before_any_is_decoded(presets, url):
 def test_bytes_are_counted_before_any_is_read(presets):
     connection = HTTPConnection("127.0.0.1", port_of(presets.url), timeout=60)
     connection.request("POST", "/v1/upscale", headers={"Content-Length": str(10**9)})
-    assert connection.getresponse().status == 413
+    with connection.getresponse() as answer:
+        assert answer.status == 413
     connection.close()
     assert ask(f"{presets.url}/v1/models/face-x4:predict", b"[" * 6_000_000).status == 413
+
+
+def test_a_refusal_reaches_a_client_that_is_still_uploading(url):
+    assert ask(f"{url}?scale=3", bytes(30 * 2**20)).status == 400
+    assert ask(url, iter([bytes(2**20)] * 100)).status == 413
 
 
 def test_other_sites_pages_are_refused(presets, url, small):
