@@ -64,10 +64,18 @@ class Client:
         strength: float | None = None,
         fast: bool = False,
         aligned: bool = False,
+        reduce: float | None = None,
+        keep_background: bool = False,
     ) -> Result:
         """Like `keras_gln.upscale`, with the photo's faces. `gln serve` does all of the work."""
         request = photo_request(
-            _file_of(picture), scale=scale, strength=strength, fast=fast, aligned=aligned
+            _file_of(picture),
+            scale=scale,
+            strength=strength,
+            fast=fast,
+            aligned=aligned,
+            reduce=reduce,
+            keep_background=keep_background,
         )
         answer = self._connection.call("Predict", **request)
         png, faces = (answer.outputs[alias].string_val[0] for alias in ("upscaled_bytes", "faces"))
@@ -110,7 +118,7 @@ class Client:
         served = {preset_name(families[0], scale): self._best(families, scale) for scale in SCALES}
         variants = {sharp_variant(wanted): sharp_variant(name) for wanted, name in served.items()}
         if strength is None and not fast:
-            strength = DEFAULT_STRENGTH * all(map(self._has, variants.values()))
+            strength = DEFAULT_STRENGTH * all(map(self.has, variants.values()))
         names = served | variants if strength else served
         engines = {preset: self.engine(name) for preset, name in names.items()}
         return {"model": None, "strength": strength, "fast": fast, "open_engine": engines.get}
@@ -122,6 +130,15 @@ class Client:
         """Asks the server what the model is now."""
         self._engines[model] = engine = RemoteEngine(self._connection, model)
         return engine
+
+    def has(self, model: str) -> bool:
+        try:
+            self.engine(model)
+        except ServerError as error:
+            if error.code != "NOT_FOUND":
+                raise
+            return False
+        return True
 
     def versions(self) -> dict[str, int]:
         """The version that each model opened so far had on the server then. A preset's is 0."""
@@ -157,20 +174,11 @@ class Client:
         """The scale that suits a head gains more than the larger family does."""
         scales = sorted(SCALES, key=lambda other: other != scale)
         names = [preset_name(family, other) for other, family in product(scales, families)]
-        for name in filter(self._has, names):
+        for name in filter(self.has, names):
             return name
         raise self._connection.error(
             f"has none of {', '.join(sorted(names))}; export one, or name a model", "NOT_FOUND"
         )
-
-    def _has(self, model: str) -> bool:
-        try:
-            self.engine(model)
-        except ServerError as error:
-            if error.code != "NOT_FOUND":
-                raise
-            return False
-        return True
 
 
 def photo_request(file: bytes, **options: object) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from keras_gln.serve.client import PHOTO_MODEL
 from keras_gln.serve.contract import strings
 from keras_gln.serve.guard import guarded, is_loopback
 from keras_gln.serve.openapi import MEDIA_TYPES, MODEL_PATHS, description
-from keras_gln.serve.photos import PhotoOptions
+from keras_gln.serve.options import PhotoOptions
 from keras_gln.serve.service import ModelKey, Service
 from keras_gln.threads import in_groups
 

@@ -5,8 +5,7 @@ from typing import Any
 from keras_gln import __version__
 from keras_gln.media.writing import FORMATS
 from keras_gln.serve.client import PHOTO_MODEL
-from keras_gln.serve.photos import FORMAT_NAMES
-from keras_gln.spec import DEFAULT_SCALE, OUTPUT_SCALES
+from keras_gln.serve.options import OPTIONS, PhotoOptions
 
 MODEL_PATHS = (
     "/v1/models/{name}/versions/{version}",
@@ -20,19 +19,6 @@ MEDIA_TYPES = {name: f"image/{name.lower()}" for name in FORMATS.values()} | {
 
 STRING, NUMBER, BOOLEAN = ({"type": name} for name in ("string", "number", "boolean"))
 BINARY = STRING | {"format": "binary"}
-QUERY = {
-    "scale": (
-        {"type": "integer", "enum": OUTPUT_SCALES, "default": DEFAULT_SCALE},
-        "How many times as large each side comes out.",
-    ),
-    "strength": (
-        NUMBER | {"minimum": 0, "maximum": 1},
-        "From the most faithful to the sharpest. By default 0.5, or 0 with `fast`.",
-    ),
-    "fast": (BOOLEAN | {"default": False}, "Use the smaller face networks."),
-    "aligned": (BOOLEAN | {"default": False}, "The picture is one cropped head."),
-    "format": (STRING | {"enum": FORMAT_NAMES, "default": "png"}, "The format of the result."),
-}
 PATH = {
     "name": STRING | {"examples": [PHOTO_MODEL, "face-x4"]},
     "version": {"type": "integer", "minimum": 0, "examples": [1]},
@@ -84,12 +70,15 @@ def _upscale() -> dict[str, Any]:
     answers = dict.fromkeys(MEDIA_TYPES.values(), BINARY) | {"application/json": described}
     bodies = {"application/octet-stream": BINARY, "multipart/form-data": _object(file=BINARY)}
     return _operation("The photo, enlarged and with its faces restored", answers) | {
-        "parameters": [
-            {"name": name, "in": "query", "schema": schema, "description": meaning}
-            for name, (schema, meaning) in QUERY.items()
-        ],
+        "parameters": list(map(_query, OPTIONS)),
         "requestBody": {"required": True, "content": _content(bodies)},
     }
+
+
+def _query(name: str) -> dict[str, Any]:
+    (meaning, schema), default = OPTIONS[name], getattr(PhotoOptions, name)
+    schema = schema if default is None else schema | {"default": default}
+    return {"name": name, "in": "query", "schema": schema, "description": meaning}
 
 
 def _predict() -> dict[str, Any]:

@@ -2,11 +2,8 @@
 
 import io
 import json
-import reprlib
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,69 +11,25 @@ from keras_gln.errors import InputError, ServerError
 from keras_gln.faces.detector import whole_frame
 from keras_gln.media.kinds import Kind, kind_of_picture
 from keras_gln.media.opening import decoding
-from keras_gln.media.writing import FORMATS, check_fits, save_picture
+from keras_gln.media.writing import check_fits, save_picture
 from keras_gln.pipeline.pipeline import Pipeline
+from keras_gln.presets.cards import GENERAL_PRESET
+from keras_gln.runtime.engine import Engine
+from keras_gln.runtime.local import open_model
 from keras_gln.serve.admission import Call, Tensors, TooLargeError
 from keras_gln.serve.client import Client
 from keras_gln.serve.contract import (
-    MAX_BATCH,
     checked_files,
     naming_file,
     open_file,
     signature_def,
     strings,
 )
-from keras_gln.spec import DEFAULT_SCALE, OUTPUT_SCALES
+from keras_gln.serve.options import OPTIONS, PhotoOptions
+from keras_gln.serve.presets import CancellableEngine
 
 LEAST_COUNTED_SCALE = 2  # below it, the input takes more memory than the result
 LEAST_COUNTED_SIDE = 16  # the networks mirror a thin picture out
-FORMAT_NAMES = sorted(suffix[1:] for suffix in FORMATS)
-SWITCH = {"true": True, "1": True, "false": False, "0": False}
-
-
-class Option(NamedTuple):
-    dtype: str  # as metadata declares it. Any type that spells a right value is taken
-    parse: Callable[[str], Any]  # raises KeyError or ValueError
-    rule: str
-
-
-def _strength(text: str) -> float:
-    if not 0 <= float(text) <= 1:
-        raise ValueError
-    return float(text)
-
-
-OPTIONS = {
-    "scale": Option(
-        "DT_INT32", lambda text: OUTPUT_SCALES[OUTPUT_SCALES.index(float(text))], "1, 2, 4 or 8"
-    ),
-    "strength": Option("DT_FLOAT", _strength, "a number from 0 to 1"),
-    "fast": Option("DT_BOOL", lambda text: SWITCH[text], "true or false"),
-    "aligned": Option("DT_BOOL", lambda text: SWITCH[text], "true or false"),
-    "format": Option(
-        "DT_STRING",
-        lambda text: FORMAT_NAMES[FORMAT_NAMES.index(text)],
-        f"one of {', '.join(FORMAT_NAMES)}",
-    ),
-}
-
-
-@dataclass(frozen=True)
-class PhotoOptions:
-    scale: int = DEFAULT_SCALE
-    strength: float | None = None
-    fast: bool = False
-    aligned: bool = False
-    format: str = "png"
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "PhotoOptions":
-        """From texts, numbers or tensors. A row for each file will do, if they all agree."""
-        return cls(**{name: _parsed(name, values) for name, values in given.items()})
-
-    @property
-    def format_name(self) -> str:
-        return FORMATS[f".{self.format}"]
 
 
 class PhotoServable:
@@ -91,7 +44,7 @@ class PhotoServable:
     def __init__(self, max_pixels: int, backend: Client | None) -> None:
         self._max_pixels, self._backend = max_pixels, backend
         batch = "DT_STRING", [None]
-        inputs = {name: (option.dtype, ()) for name, option in OPTIONS.items()}
+        inputs = {name: (option.data_type, ()) for name, option in OPTIONS.items()}
         outputs = {"upscaled_bytes": batch, "faces": batch}
         self.signatures = {
             "serving_default": signature_def({"image_bytes": batch, **inputs}, outputs)
@@ -130,18 +83,28 @@ class PhotoServable:
         return total
 
     def _upscale_each(self, files: Sequence[bytes], options: PhotoOptions, call: Call) -> Tensors:
-        pipeline, results = self._pipeline(options), []
+        pipeline, results = self._pipeline(options, call), []
         for number, file in enumerate(files):
             with naming_file(number, len(files)):
                 results.append(_upscale(pipeline, file, options.format, call))
         pictures, faces = zip(*results, strict=True)
         return {"upscaled_bytes": strings(pictures), "faces": strings(faces)}
 
-    def _pipeline(self, options: PhotoOptions) -> Pipeline:
+    def _pipeline(self, options: PhotoOptions, call: Call) -> Pipeline:
         models: dict[str, Any] = {"strength": options.strength, "fast": options.fast}
-        if self._backend:
-            models = self._backend.options(**models) | {"open_background": self._backend.engine}
-        return Pipeline(options.scale, detector=whole_frame if options.aligned else None, **models)
+        return Pipeline(
+            options.scale,
+            reduce=options.reduce,
+            keep_background=options.keep_background,
+            detector=whole_frame if options.aligned else None,
+            open_background=lambda name: CancellableEngine(self._open_background(name), call),
+            **(self._backend.options(**models) if self._backend else models),
+        )
+
+    def _open_background(self, preset: str) -> Engine:
+        if self._backend is None:
+            return open_model(preset)
+        return self._backend.engine(preset if self._backend.has(preset) else GENERAL_PRESET)
 
 
 class _CancellableFile(io.BytesIO):
@@ -162,15 +125,3 @@ def _upscale(pipeline: Pipeline, file: bytes, suffix: str, call: Call) -> tuple[
     encoded = _CancellableFile(call)
     save_picture(result.values, encoded, f".{suffix}", result.info)
     return encoded.getvalue(), json.dumps([face.as_json() for face in result.faces]).encode()
-
-
-def _parsed(name: str, values: Any) -> Any:
-    if name not in OPTIONS:
-        raise InputError(f"there is no option {reprlib.repr(name)}; there are {', '.join(OPTIONS)}")
-    first, *others = np.ravel(values)[: MAX_BATCH + 1] if np.size(values) else [""]
-    if len(others) >= MAX_BATCH or any(other != first for other in others):
-        raise InputError(f"{name} must have one value for the whole call")
-    text = first.decode(errors="replace") if isinstance(first, bytes) else str(first)
-    with suppress(KeyError, ValueError):
-        return OPTIONS[name].parse(text.lower())
-    raise InputError(f"{name} must be {OPTIONS[name].rule}, not {reprlib.repr(text)}")

@@ -30,13 +30,13 @@ class PresetServable:
         if signature == SPEC_SIGNATURE:
             text = spec_text(self._spec)
             return {text: strings([text.encode()])}
-        engine = _CancellableEngine(self._engine, call)
+        engine = CancellableEngine(self._engine, call)
         answer = {"serving_default": _pixels, "raw": _raw, "encoded": _encoded}[signature]
         pixels, (batch,) = result_pixels(inputs, self._spec), inputs.values()
         return call.run(sum(pixels), lambda: answer(engine, batch))
 
 
-class _CancellableEngine:
+class CancellableEngine:
     def __init__(self, engine: Engine, call: Call) -> None:
         self.spec, self.components = engine.spec, engine.components
         self._engine, self._call = engine, call

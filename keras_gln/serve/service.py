@@ -57,9 +57,8 @@ class Service:
     def names(self) -> list[str]:
         """Those that this process runs by itself."""
         exported = self._exports.loaded if self._exports else {}
-        return list(
-            dict.fromkeys([*exported, *([] if self._backend else self._presets), PHOTO_MODEL])
-        )
+        presets = [] if self._backend else self._presets
+        return list(dict.fromkeys([*exported, *presets, PHOTO_MODEL]))
 
     @contextmanager
     def answering(self, call: Call, front: str) -> Iterator[None]:
@@ -119,18 +118,11 @@ class Service:
         if key.label:
             raise InputError(f"Unrecognized servable version label: {key.label}")
         model = self._model(key.name)
-        if (
-            model.servable is None
-            or model.version is None
-            or key.version not in (None, model.version)
-        ):
-            which = (
-                f"Latest({key.name})"
-                if key.version is None
-                else f"Specific({key.name}, {key.version})"
-            )
-            raise ServerError(f"Servable not found for request: {which}", "NOT_FOUND")
-        return model.version, model.servable
+        if model.servable and model.version is not None and key.version in (None, model.version):
+            return model.version, model.servable
+        name, version = key.name, key.version
+        which = f"Latest({name})" if version is None else f"Specific({name}, {version})"
+        raise ServerError(f"Servable not found for request: {which}", "NOT_FOUND")
 
     def _model(self, name: str) -> ServedModel:
         """A name from a request is only ever looked up, and never opened as a path."""

@@ -46,8 +46,9 @@ spec:
               port: http
             timeoutSeconds: 3
           livenessProbe:
-            grpc:
-              port: 8500
+            httpGet:
+              path: /health
+              port: http
             timeoutSeconds: 5
             failureThreshold: 6
           lifecycle:

@@ -1,6 +1,7 @@
 """`gln serve --backend`, in front of a second server that holds exports."""
 
 import io
+import operator
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -62,6 +63,18 @@ def test_the_front_runs_no_network_of_its_own(server, no_exports, photo, small, 
         refusal = ask(f"{front.url}/v1/upscale", file_of(photo))
         assert refusal.status == 501
         assert "photo-x4" in refusal.json["error"]
+
+
+def test_every_network_of_a_background_runs_on_the_backend(presets, no_exports, photo):
+    def runs():
+        names = "photo-x4", "large-x4-sharp"
+        return [metric(presets, "gln_requests_total", model=name) for name in names]
+
+    before, file = runs(), file_of(photo.crop((0, 0, 220, 12)))  # which shows no face
+    with Client(presets.address) as backend, Server(no_exports, port=0, backend=backend) as front:
+        served = Image.open(io.BytesIO(ask(f"{front.url}/v1/upscale", file).body))
+    assert psnr(served, keras_gln.upscale(file)) > 50
+    assert all(map(operator.gt, runs(), before))
 
 
 def test_the_backend_is_a_host_and_a_port(gln):

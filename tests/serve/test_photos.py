@@ -64,6 +64,10 @@ def url(presets):
         ({}, ""),
         ({"scale": 2, "fast": True, "strength": 0.3}, "--scale 2 --fast --strength 0.3"),
         ({"aligned": True, "fast": True, "format": "jpg"}, "--aligned --fast"),
+        (
+            {"reduce": 1.5, "keep_background": True, "fast": True},
+            "--reduce 1.5 --keep-background --fast",
+        ),
     ],
 )
 def test_each_way_in_gives_the_commands_file_and_faces(gln, presets, photo, options, flags):
@@ -147,7 +151,13 @@ def test_a_bad_file_is_named_with_its_cause(presets, url, small, spoil, cause):
     ("name", "value"),
     [
         *[("scale", 3), ("scale", "two"), ("scale", ""), ("scale", 2.5)],
-        *[("strength", 1.5), ("strength", "nan"), ("fast", "maybe"), ("format", "../a.png")],
+        *[
+            ("reduce", 0),
+            ("strength", 1.5),
+            ("strength", "nan"),
+            ("fast", "maybe"),
+            ("format", "../a.png"),
+        ],
         *[("model", "face-x4"), ("url", "a.png")],
     ],
 )
