@@ -28,9 +28,9 @@ def peak_mb(pid: int, is_done: Callable[[], object]) -> float:
     return peak / 1e6
 
 
-def run_python(arguments: Sequence[object], folder: Path) -> Cost:
+def run_python(arguments: Sequence[object], folder: Path, python: str = sys.executable) -> Cost:
     """Run Python to its end, which must be a success."""
-    command = [sys.executable, *map(str, arguments)]
+    command = [python, *map(str, arguments)]
     start = time.perf_counter()
     with (
         tempfile.TemporaryFile() as log,

@@ -1,10 +1,12 @@
 """Inputs of any size for timing, cut from scikit-image's public-domain photographs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import cycle, islice
+from pathlib import Path
 
+import av
 import numpy as np
 from PIL import Image
 from skimage import data
@@ -37,6 +39,16 @@ def scene(width: int, height: int) -> Image.Image:
     block.paste(_tilted_portraits()[0].resize((62, 62)), (100, 80))
     repeats = (height // 1000 + 1, width // 1000 + 1, 1)
     return Image.fromarray(np.tile(np.asarray(block), repeats)[:height, :width])
+
+
+def write_video(path: Path, frames: Sequence[np.ndarray], rate_factor: int) -> None:
+    """As H.264, at 25 frames a second."""
+    height, width = frames[0].shape[:2]
+    with av.open(path, "w") as video:
+        options = {"crf": str(rate_factor), "threads": "1"}
+        stream = video.add_stream("libx264", 25, options, width=width, height=height)
+        for frame in (*map(av.VideoFrame.from_ndarray, frames), None):
+            video.mux(stream.encode(frame))
 
 
 @cache

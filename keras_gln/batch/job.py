@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 
+from keras_gln.batch.extras import FACES
 from keras_gln.batch.outputs import Draft, OutputFolder
 from keras_gln.batch.plan import Plan, Task
 from keras_gln.batch.report import Outcome, with_model_name
@@ -69,4 +70,7 @@ def _outcome(draft: Draft, model: str | None) -> Outcome:
     if draft.error:
         return Outcome(task.source, error=draft.error)
     fields = with_model_name(draft.entry.fields, model)
-    return Outcome(task.source, task.target, None, fields, draft.is_skipped, draft.is_one_head)
+    target: str | None = task.target
+    if task.only_faces:
+        target = task.path(FACES) if draft.entry.extras[FACES] else None
+    return Outcome(task.source, target, None, fields, draft.is_skipped, draft.is_one_head)

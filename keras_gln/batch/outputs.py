@@ -58,7 +58,7 @@ class Draft:
 
     def finished_before(self, extras: Sequence[str]) -> Entry | None:
         """The result's entry, if an earlier run left all that this one would write."""
-        earlier = self._current(self.task.suffix)
+        earlier = self._current(self.task.main_ending)
         if earlier is None or not earlier.extras.keys() >= set(extras):
             return None
         endings = (ending for kind in extras for ending in earlier.extras[kind])
@@ -66,7 +66,7 @@ class Draft:
 
     def check_early(self, extras: Sequence[str]) -> None:
         """Spare the work if a clash is plain already. The commit has the last word."""
-        for ending in filter(self.existing.__contains__, [self.task.suffix, *extras]):
+        for ending in filter(self.existing.__contains__, [self.task.main_ending, *extras]):
             path, (modified, versions) = self.task.path(ending), self.existing[ending]
             reason = _reason_to_keep(path, versions, self.entry)
             if reason and os.lstat(path).st_mtime_ns == modified:  # or another job has been there
@@ -164,7 +164,7 @@ class OutputFolder:
 
     def _find_existing(self, draft: Draft) -> None:
         task = draft.task
-        written = [task.suffix, SHEET] if SHEET in self._plan.extras else [task.suffix]
+        written = [task.main_ending, SHEET] if SHEET in self._plan.extras else [task.main_ending]
         for ending in written + _saved_faces(task):
             with suppress(FileNotFoundError, NotADirectoryError):
                 draft.existing[ending] = ExistingFile(os.lstat(task.path(ending)).st_mtime_ns, {})
@@ -194,7 +194,7 @@ class OutputFolder:
 
     def _place(self, draft: Draft) -> dict[str, str]:
         """The result goes last, so that it stands for the rest. Returns each path's digest."""
-        for ending in sorted(draft.staged, key=draft.task.suffix.__eq__):
+        for ending in sorted(draft.staged, key=draft.task.main_ending.__eq__):
             path = draft.task.path(ending)
             with naming(Path(path)):
                 check = partial(self._check_draft, draft, ending)
@@ -261,7 +261,7 @@ def _clash(path: str, reason: str) -> InputError:
 def _rows(draft: Draft) -> Iterator[tuple[str, str, Entry]]:
     of_extra = draft.entry._replace(fields={}, extras={})
     for ending, file in draft.staged.items():
-        entry = draft.entry if ending == draft.task.suffix else of_extra
+        entry = draft.entry if ending == draft.task.main_ending else of_extra
         yield draft.task.path(ending), file.digest, entry
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from keras_gln.batch.extras import FACES, SHEET
+from keras_gln.batch.extras import FACES, SHEET, face_ending
 from keras_gln.batch.record import Records, entry_of
 from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
@@ -37,10 +37,16 @@ class Task:
     size: int = 0  # of the source, in bytes
     problem: str | None = None  # why it cannot be done, if that is known already
     boxes: Sequence[Face] = ()  # faces to add to those that are found
+    only_faces: bool = False  # its target then only names its other files
 
     @property
     def suffix(self) -> str:
         return self.target[self.target.rindex(".") :]
+
+    @property
+    def main_ending(self) -> str:
+        """Of the file that stands for all of its others."""
+        return face_ending(1) if self.only_faces else self.suffix
 
     def path(self, ending: str) -> str:
         """Its files differ only in their endings: `.png`, `.sheet.png`, `.faces/001.png`."""
@@ -76,12 +82,14 @@ def make_plan(
     out: str | Path,
     suffix: str | None = None,
     extras: Sequence[str] = (),
+    only_faces: bool = False,
 ) -> Plan:
     """Lay results out like their inputs in the folder `out`, unless it is named like a file.
 
     Args:
         suffix: The format of results in a folder, such as ".jpg". That of a picture leaves videos
             as they would be, and the reverse.
+        only_faces: Write the extras, which must include the faces, and no result.
     """
     if suffix and suffix not in RESULT_SUFFIXES:
         raise InputError(_no_such_format(suffix))
@@ -95,8 +103,10 @@ def make_plan(
     if len(inputs) > 1:  # a file may also lie in a folder that was given
         plan.tasks = list({task.problem or task.source: task for task in plan.tasks}.values())
     tasks = [task for task in plan.tasks if not task.problem]
+    for task in tasks:
+        task.only_faces = only_faces
     if not is_file:
-        _name_results(tasks, str(Path(out)), suffix)
+        _name_results(tasks, str(Path(out)), suffix, bool(extras))
     elif len(tasks) > 1:
         raise InputError(f"{out}: one file cannot hold {len(tasks)} results; name a folder")
     elif tasks:
@@ -203,8 +213,17 @@ def _task(path: str, name: str, plan: Plan) -> Task:
     return Task(path, name, status.st_size)
 
 
-def _name_results(tasks: Sequence[Task], folder: str, wanted: str | None) -> None:
-    """Turn each target from a path within an input into that of its result."""
+def _name_results(tasks: Sequence[Task], folder: str, wanted: str | None, by_stem: bool) -> None:
+    """Turn each target from a path within an input into that of its result.
+
+    Args:
+        by_stem: Results may not even share a stem, since their extras are named by it.
+    """
+
+    def key(name: str) -> str:
+        """Some file systems ignore case."""
+        return (os.path.splitext(name)[0] if by_stem else name).casefold()
+
     suffixes = [_result_suffix(task, wanted) for task in tasks]
     if wanted and wanted not in suffixes and any(suffixes):
         raise InputError(f"none of these inputs can be saved as {wanted[1:]}")
@@ -216,9 +235,9 @@ def _name_results(tasks: Sequence[Task], folder: str, wanted: str | None) -> Non
         for task, suffix in zip(tasks, suffixes, strict=True):
             if suffix and task.source.lower().endswith(suffix) == keeps_format:
                 name = os.path.splitext(task.target)[0] + suffix
-                while name.casefold() in taken:
+                while key(name) in taken:
                     name = next(spare(task.target, suffix))
-                taken.add(name.casefold())  # some file systems ignore case
+                taken.add(key(name))
                 task.target = prefix + name
 
 

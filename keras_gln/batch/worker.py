@@ -1,7 +1,7 @@
 """From an input's file to its staged results, on a thread or on another machine."""
 
 import io
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from PIL import Image
 
-from keras_gln.batch.extras import EXTRAS
+from keras_gln.batch.extras import EXTRAS, FACES, SHEET, ContactSheet, close_up_face, face_ending
 from keras_gln.batch.outputs import Draft, StagedFile, failing
 from keras_gln.batch.plan import Task, suffix_of
 from keras_gln.batch.record import Entry, file_digest, stream_digest, text_digest
@@ -23,6 +23,7 @@ from keras_gln.media.files import naming, read_picture
 from keras_gln.media.kinds import Kind, kind_of, kind_of_picture
 from keras_gln.media.source import Source
 from keras_gln.media.writing import FORMATS, check_fits, save_picture
+from keras_gln.pipeline.close_ups import CloseUp, restore_faces
 from keras_gln.pipeline.enhance import BATCH_PIXELS
 from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.pipeline.scene import Progress, Restoration
@@ -68,9 +69,11 @@ class Worker:
         source, target = Path(draft.task.source), Path(draft.task.target)
         with thread_limit(self.settings.threads), failing(draft):
             kind = kind_of(source)
-            kind.check_target(target)
             if kind is not Kind.STILL:
                 return self._stage_clip(draft, kind, on_progress)
+            if draft.task.only_faces:
+                return self._stage_faces(draft, self.pipeline.read(source))
+            kind.check_target(target)
             picture = self.pipeline.read(source)
             height, width = (self.pipeline.scale * side for side in picture.colour.shape[:2])
             with naming(target):
@@ -95,7 +98,7 @@ class Worker:
             is_wanted = is_small and kind_of_picture(picture) is Kind.STILL
             return self.pipeline.read(picture) if is_wanted else None
 
-        if suffix_of(task.target) in Kind.STILL.suffixes and not task.boxes:
+        if suffix_of(task.target) in Kind.STILL.suffixes and not (task.boxes or task.only_faces):
             with suppress(InputError):
                 return read_picture(Path(task.source), decode)
         return None
@@ -118,12 +121,21 @@ class Worker:
         self._describe(draft, {"faces": _faces_of(restoration)}, extras)
         draft.is_one_head = restoration.scene.is_one_head
 
+    def _stage_faces(self, draft: Draft, picture: Source) -> None:
+        scene = self.pipeline.analyse(picture, draft.task.boxes)
+        with self._staging_close_ups(draft) as (stage, extras):
+            faces = [stage(close_up) for close_up in restore_faces(scene, self.pipeline)]
+        self._describe(draft, {"faces": faces}, extras)
+        draft.is_one_head = scene.is_one_head
+
     def _stage_clip(self, draft: Draft, kind: Kind, on_progress: Progress) -> None:
         """Its faces are those of every page, or else of the first frame that has most."""
         from keras_gln.pipeline.clips import restore_clip
 
-        if self.extras:
-            raise InputError(f"a sheet or saved faces need a still picture, and it is {kind.noun}")
+        if self.extras and kind is Kind.PAGES:
+            raise InputError(
+                f"a sheet or saved faces need a photo or a clip, and it is {kind.noun}"
+            )
         task, pages = draft.task, 0
         faces: list[dict[str, Any]] = []
 
@@ -136,12 +148,45 @@ class Worker:
                 faces[:] = _faces_of(frame)
                 draft.is_one_head = frame.scene.is_one_head
 
-        source, target = Path(task.source), Path(task.target)
-        staged = self._stage(draft, task.suffix)
-        tracks = restore_clip(
-            source, target, self.pipeline, task.boxes, note, on_progress, lambda _: staged
-        )
-        self._describe(draft, {"faces": faces, "tracks": [each.as_json() for each in tracks]}, {})
+        def note_still(still: CloseUp) -> None:
+            face = stage(still)
+            if task.only_faces:  # there are no frames, so these stand in
+                faces.append(face | {"track": still.number})
+
+        with self._staging_close_ups(draft) as (stage, extras):
+            tracks = restore_clip(
+                Path(task.source),
+                None if task.only_faces else Path(task.target),
+                self.pipeline,
+                task.boxes,
+                note,
+                on_progress,
+                lambda _: self._stage(draft, task.suffix),
+                note_still if extras else None,
+            )
+        followed = {} if kind is Kind.PAGES else {"tracks": [track.as_json() for track in tracks]}
+        self._describe(draft, {"faces": faces} | followed, extras)
+
+    @contextmanager
+    def _staging_close_ups(
+        self, draft: Draft
+    ) -> Iterator[tuple[Callable[[CloseUp], dict[str, Any]], dict[str, list[str]]]]:
+        """Gives what stages one and returns its face, and the endings of all that gets staged."""
+        extras: dict[str, list[str]] = {kind: [] for kind in self.extras}
+        sheet = ContactSheet()
+
+        def stage(close_up: CloseUp) -> dict[str, Any]:
+            if FACES in extras:
+                extras[FACES].append(face_ending(close_up.number))
+                self._stage_picture(draft, extras[FACES][-1], close_up_face(close_up))
+            if SHEET in extras:
+                sheet.add(close_up)
+            return close_up.face.as_json()
+
+        yield stage, extras
+        if SHEET in extras:
+            extras[SHEET].append(SHEET)
+            self._stage_picture(draft, SHEET, sheet.picture())
 
     def _describe(
         self, draft: Draft, fields: Mapping[str, Any], extras: dict[str, list[str]]

@@ -22,6 +22,7 @@ class Summary:
         counts["done"] += 1
         counts["doubtful"] += sum(not face["trusted"] for face in outcome.faces)
         counts["restored"] += sum(face["model"] is not None for face in outcome.faces)
+        counts["tracks"] += len(outcome.fields.get("tracks", ()))
         if outcome.is_one_head:
             counts["heads"] += not self._aligned
         elif self._detect:
@@ -36,6 +37,7 @@ class Summary:
             "faceless": f"no face found in {counted(counts['faceless'], 'picture')}",
             "heads": f"{counted(counts['heads'], 'picture')} taken as one cropped head",
             "restored": f"{counted(counts['restored'], 'face')} restored",
+            "tracks": f"{counted(counts['tracks'], 'track')} followed",
             "doubtful": f"{counts['doubtful']} below the useful range (too coarse to trust)",
             "passed_over": f"{counted(counts['passed_over'], 'earlier result')} passed over",
             "failed": f"{counts['failed']} failed",

@@ -70,7 +70,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     files("--format", type=suffix, help="such as jpg, webp or mp4; default for pictures: png")
     files("--overwrite", action="store_true", help="replace any file in the way, but no input")
     files("--json", type=outlet, metavar="PATH", help="a line for each input; - for stdout")
-    files("--save-faces", action="store_true", help="also write each face into NAME.faces/")
+    files(
+        "--save-faces",
+        action="store_true",
+        help="also write each face into NAME.faces/; of a clip, each person's best still",
+    )
+    files("--only-faces", action="store_true", help="write those faces, and not the whole result")
     files("--sheet", action="store_true", help="also write NAME.sheet.png, with before and after")
     files("--keep-metadata", action="store_true", help="copy camera, date and location")
 
@@ -157,9 +162,12 @@ def _check_options(arguments: argparse.Namespace) -> None:
     if arguments.aligned and (arguments.box or arguments.boxes or not arguments.detect):
         raise InputError("an --aligned picture is one head: drop --box, --boxes and --no-detect")
     if arguments.out == STANDARD and (
-        arguments.sheet or arguments.save_faces or arguments.json == STANDARD
+        arguments.sheet
+        or arguments.save_faces
+        or arguments.only_faces
+        or arguments.json == STANDARD
     ):
-        raise InputError("-o - leaves no place for --sheet, --save-faces or --json -")
+        raise InputError("-o - leaves no place for --sheet, --save-faces, --only-faces or --json -")
     if arguments.cluster is not None and (
         arguments.server is not None
         or arguments.out == STANDARD
@@ -186,8 +194,9 @@ def _plan(arguments: argparse.Namespace, streams: Streams) -> "Plan":
 
     out = streams.out(arguments.out)
     inputs = [streams.input(name) for given in arguments.inputs for name in _expanded(given)]
-    wanted = {FACES: arguments.save_faces, SHEET: arguments.sheet}
-    plan = make_plan(inputs, out, arguments.format, [kind for kind in wanted if wanted[kind]])
+    wanted = {FACES: arguments.save_faces or arguments.only_faces, SHEET: arguments.sheet}
+    extras = [kind for kind in wanted if wanted[kind]]
+    plan = make_plan(inputs, out, arguments.format, extras, arguments.only_faces)
     if arguments.out == STANDARD and len(plan.tasks) > 1:
         raise InputError(f"standard output cannot hold {len(plan.tasks)} results; name a folder")
     for path in filter(None, (arguments.model, arguments.boxes, arguments.ca)):

@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from keras_gln.media.motion import blurred, resized
+from keras_gln.faces.tracks import GLIMPSE
+from keras_gln.media.motion import blurred, grey_levels, resized
 from keras_gln.media.pixels import luma
 
 TEMPLATE = 20  # pixels a side
@@ -48,10 +49,11 @@ def find_again(wanted: np.ndarray, pixels: np.ndarray, box: np.ndarray) -> tuple
     return found, likeness(wanted, template(pixels, found))
 
 
-def detail(pixels: np.ndarray, box: np.ndarray) -> float:
-    """How strong its finer features are. Blur and smallness lower it, and noise hardly counts."""
+def detail_and_glimpse(pixels: np.ndarray, box: np.ndarray) -> tuple[float, np.ndarray]:
+    """Blur and smallness lower its detail. Noise, or one sharp edge in front, adds little."""
     plane = luma(_patch(pixels, centre(box), 0.8 * box[2:], DETAIL_SIDE))
-    return float(np.std(blurred(plane, 1) - blurred(plane, 2)))
+    detail = float(np.median(np.abs(blurred(plane, 1) - blurred(plane, 2))))
+    return detail, grey_levels(plane, GLIMPSE, GLIMPSE)
 
 
 def _peak(values: np.ndarray, index: int) -> float:

@@ -7,7 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keras_gln.faces.appearance import bust, centre, detail, find_again, likeness, template
+from keras_gln.faces.appearance import (
+    bust,
+    centre,
+    detail_and_glimpse,
+    find_again,
+    likeness,
+    template,
+)
 from keras_gln.faces.grid import Grid
 from keras_gln.faces.heads import Head
 from keras_gln.faces.tracks import RECORD
@@ -63,7 +70,8 @@ class Detection:
         records["score"], records["grid"] = np.nan if score is None else score, grid
         for record, ((number, time, source), box, alike) in zip(records, steps, strict=True):
             record["frame"], record["time"], record["box"] = number, time, box
-            record["likeness"], record["detail"] = alike, detail(source.colour, box)
+            record["likeness"] = alike
+            record["detail"], record["glimpse"] = detail_and_glimpse(source.colour, box)
             record["quantiser"] = np.nan if source.quantiser is None else source.quantiser
         return records
 

@@ -10,6 +10,8 @@ import numpy as np
 from keras_gln.faces.face import Face
 from keras_gln.faces.grid import Grid
 
+GLIMPSE = 8  # pixels a side of a face's luma, which are enough to show that something covers it
+
 # An hour of one face is 90,000 of these, so they are packed. What is not known is NaN.
 RECORD = np.dtype(
     [
@@ -20,6 +22,7 @@ RECORD = np.dtype(
         ("score", np.float32),  # the detector's, when it last saw the face
         ("likeness", np.float32),  # to the face as it was then, up to 1
         ("detail", np.float32),
+        ("glimpse", np.uint8, (GLIMPSE, GLIMPSE)),
         ("quantiser", np.float32),
         ("grid", np.int32),  # which of the track's grids
     ]
@@ -39,10 +42,12 @@ class Track:
     Attributes:
         id: From 1, in the order in which people appear.
         best: The number of the frame that shows most of the face.
+        trusted: False if even that frame has too little for the result to be more than a guess.
     """
 
     id: int
     best: int
+    trusted: bool
     records: np.ndarray = field(repr=False)
     grids: Sequence[Grid] = field(repr=False)
 
@@ -61,7 +66,7 @@ class Track:
             {"frame": frame, "time": round(time, 3), "box": [round(edge, 2) for edge in box]}
             for frame, time, box in map(_sighting, self.records)
         ]
-        return {"id": self.id, "best": self.best, "frames": frames}
+        return {"id": self.id, "best": self.best, "trusted": self.trusted, "frames": frames}
 
 
 def recorded_face(record: np.void) -> Face:

@@ -23,7 +23,7 @@ Encoded = bytes | bytearray | memoryview | IO[bytes]  # a picture's file, but no
 Picture = str | os.PathLike[str] | Encoded | Image.Image | np.ndarray
 
 MPO_ENTRIES = 0xB002
-HARSH_STEP = 20  # the mean of luma's quantisation steps, which it passes below quality 83
+HARSH_STEP = 20  # which a JPEG file passes below quality 83
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Source:
     dtype: np.dtype
     array_axes: int | None  # None if it came as a file or a PIL image
     info: dict[str, Any] = field(default_factory=dict)
-    is_harsh_jpeg: bool = False
+    jpeg_step: float | None = None  # the mean of luma's quantisation steps
     quantiser: float | None = None  # of a video's frame, on H.264's scale
 
     @classmethod
@@ -51,7 +51,7 @@ class Source:
             if keep_metadata:
                 info |= exif_info(picture)
             source = cls._of_array(levels, check_size, None, info)
-            return replace(source, is_harsh_jpeg=True) if _is_harsh_jpeg(picture) else source
+            return replace(source, jpeg_step=_jpeg_step(picture))
         if not isinstance(picture, str | os.PathLike):
             file = in_memory(picture)
             with decoding():
@@ -81,6 +81,10 @@ class Source:
             )
         colour, alpha = split_alpha(pixels.reshape(*array.shape[:2], -1))
         return cls(_without_hidden_colours(colour, alpha), alpha, array.dtype, axes, info)
+
+    @property
+    def is_harsh_jpeg(self) -> bool:
+        return (self.jpeg_step or 0) > HARSH_STEP
 
     @property
     def side(self) -> int:
@@ -115,9 +119,9 @@ def _warn_of_others(picture: Any) -> None:
         logger.warning("%s: it holds %d pictures, and only the main one is upscaled", name, count)
 
 
-def _is_harsh_jpeg(picture: Image.Image) -> bool:
-    tables = getattr(picture, "quantization", {})
-    return sum(tables.get(0, ())) > 64 * HARSH_STEP
+def _jpeg_step(picture: Image.Image) -> float | None:
+    steps = getattr(picture, "quantization", {}).get(0)
+    return sum(steps) / len(steps) if steps else None
 
 
 def _without_hidden_colours(colour: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -21,12 +21,13 @@ from keras_gln.media.clip import Clip, ClipFrame, open_animation, open_video
 from keras_gln.media.files import naming
 from keras_gln.media.kinds import Kind, kind_of
 from keras_gln.media.motion import without_opencv_threads
+from keras_gln.pipeline.close_ups import CloseUp
 from keras_gln.pipeline.enhance import BATCH_PIXELS
 from keras_gln.pipeline.fuse import CroppedFrame, EnhancedFrame, enhance_frames, fuse
 from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.pipeline.reuse import shared_backgrounds
 from keras_gln.pipeline.scene import Progress, Restoration, no_progress, part_of
-from keras_gln.pipeline.stills import Still, best_stills
+from keras_gln.pipeline.stills import best_stills
 from keras_gln.pipeline.track import TrackedFrame, Tracking, frame_threads, track
 from keras_gln.threads import in_groups, in_parallel, thread_limit
 
@@ -54,7 +55,7 @@ def restore_clip(
     on_frame: Callable[[Restoration], object] = lambda frame: None,
     on_progress: Progress = no_progress,
     staged: Callable[[Path], AbstractContextManager[IO[bytes]]] = atomic_file,
-    on_still: Callable[[Still], object] | None = None,
+    on_still: Callable[[CloseUp], object] | None = None,
 ) -> list[Track]:
     """An error in reading is reported with the source's name, and one in writing with the target's.
 
@@ -95,9 +96,9 @@ def restore_clip(
             with closing(enlarged()) as frames, naming(target), staged(target) as file:
                 clip.save(frames, file, target.suffix.lower())
         if on_still:
-            progress = part_of(on_progress, 1 if target else share, 1)
-            for still in best_stills(_read(clip, progress), tracking(), pipeline):
-                on_still(still)
+            with closing(_read(clip, part_of(on_progress, 1 if target else share, 1))) as again:
+                for still in best_stills(again, tracking(), pipeline):
+                    on_still(still)
         return tracking().tracks
 
 

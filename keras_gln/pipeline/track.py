@@ -10,6 +10,7 @@ import numpy as np
 
 from keras_gln.faces.detector import Detector, whole_frame
 from keras_gln.faces.face import Face
+from keras_gln.faces.grid import Grid
 from keras_gln.faces.heads import Head
 from keras_gln.faces.resolution import measured
 from keras_gln.faces.tracking import Tracker, Trail
@@ -17,9 +18,10 @@ from keras_gln.faces.tracks import Track, recorded_face
 from keras_gln.media.clip import ClipFrame
 from keras_gln.media.motion import is_cut, thumbnail
 from keras_gln.media.source import Source
-from keras_gln.pipeline.best_frame import best_frame
+from keras_gln.pipeline.best_frame import best_record
 from keras_gln.pipeline.locate import locate, may_be_one_head
 from keras_gln.pipeline.streaming import SMALL_PICTURE
+from keras_gln.pipeline.trust import has_enough_detail
 from keras_gln.threads import in_parallel
 
 # Faces are searched for after this many frames or seconds, and at each end of a shot.
@@ -94,16 +96,19 @@ def track(
         cuts |= {shot, stretch.frames[-1].number + 1}
     paths = [(trail.records(), trail.grids) for trail in trails]
     paths.sort(key=lambda path: (path[0]["frame"][0], path[0]["box"][0, 0]))
-    tracks = [
-        Track(number, best_frame(records), records, grids)
-        for number, (records, grids) in enumerate(paths, start=1)
-    ]
-    return Tracking(tracks, cuts)
+    return Tracking([_track(number, *path) for number, path in enumerate(paths, start=1)], cuts)
 
 
 def frame_threads(source: Source) -> int | None:
     """How many frames like this to work on at once. A large one has work for every core."""
     return None if source.colour[..., 0].size <= SMALL_PICTURE else 1
+
+
+def _track(number: int, records: np.ndarray, grids: Sequence[Grid]) -> Track:
+    best = best_record(records)
+    head = replace(Head.around(recorded_face(best)), grid=grids[best["grid"]])
+    trusted = has_enough_detail(head, None, float(np.nan_to_num(best["quantiser"])))
+    return Track(number, int(best["frame"]), trusted, records, grids)
 
 
 def _framed_heads(track: Track, cuts: set[int]) -> Iterator[FramedHead]:

@@ -226,11 +226,10 @@ def test_faces_and_a_sheet_are_saved_beside_the_result(photos, scene, photo):
     assert psnr(first, faces[0].resize((128, 128))) > 40
 
 
-@pytest.mark.parametrize("option", ["--sheet", "--save-faces"])
-def test_a_clip_has_no_sheet_or_saved_faces(heads, small, other, option):
-    save(small, "in/c.mp4")
-    for name in ("in/a.png", "in/b.tif"):
-        small.save(name, save_all=True, append_images=[other.copy()])
+@pytest.mark.parametrize("option", ["--sheet", "--save-faces", "--only-faces"])
+def test_several_pages_have_no_sheet_or_saved_faces(heads, small, other, option):
+    os.mkdir("in")
+    small.save("in/a.tif", save_all=True, append_images=[other.copy()])
     finished = heads("in", "-o", "out", option)
-    assert ["need a still picture" in line for line in finished.errors] == [True] * 3
+    assert finished.failed_with("need a photo or a clip")
     assert (finished.status, os.listdir()) == (1, ["in"])

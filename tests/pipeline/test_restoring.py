@@ -109,7 +109,14 @@ def test_a_turned_face_comes_out_as_well_as_an_upright_one(portrait, turns):
 
 @pytest.mark.parametrize(
     ("side", "quality", "doubtful"),
-    [(20, 100, True), (32, 92, False), (32, 75, True), (48, 50, False)],
+    [
+        (20, 100, True),
+        (24, 100, False),
+        (24, 90, True),
+        (32, 92, False),
+        (32, 75, True),
+        (48, 50, False),
+    ],
 )
 def test_a_face_is_doubtful_by_its_size_and_its_compression(sharp, side, quality, doubtful):
     upscaler = Upscaler(fast=True)

@@ -16,6 +16,7 @@ import numpy as np
 from keras_gln.errors import InputError
 from keras_gln.media.opening import DAMAGED, CheckSize
 from keras_gln.media.video.colour import Converter, has_centred_chroma, may_have_alpha
+from keras_gln.media.video.compression import estimated_quantiser, with_quantisers
 from keras_gln.media.video.container import (
     footage,
     is_broadcast,
@@ -67,6 +68,7 @@ class Video:
             )
         with closing(self._decoded()) as frames:
             self._is_centred = has_centred_chroma(islice(frames, 0, 25, 8))
+        self._quantiser = estimated_quantiser(path)
         self.converter = Converter(self.first, has_alpha)
         matrix = self.first.side_data.get("DISPLAYMATRIX")
         self.display_matrix = None if matrix is None else np.frombuffer(matrix, np.int32).tolist()
@@ -80,9 +82,9 @@ class Video:
         notes: deque[tuple[float, float | None]] = deque()  # which deinterlacing would lose
 
         def noted(frames: Iterable[Any]) -> Iterator[Any]:
-            for frame in frames:
+            for frame, quantiser in with_quantisers(frames, self._quantiser):
                 seconds = (frame.pts - (self.first.pts or 0)) * self.time_base
-                notes.append((float(seconds), _quantiser(frame)))
+                notes.append((float(seconds), quantiser))
                 yield frame
 
         self.times.clear()
@@ -105,7 +107,8 @@ class Video:
             stream = main_stream(container)
             decoder = _decoder(stream)
             decoder.thread_count = thread_count()
-            decoder.options = {"export_side_data": "venc_params"}
+            if decoder.name == "h264":
+                decoder.options = {"export_side_data": "venc_params"}
             is_unordered = container.format.name in DECODING_ORDER_ONLY
             waiting: deque[int] = deque()
             for packet in chain(packets(container, [stream]), [None]):
@@ -155,15 +158,6 @@ def _decoder(stream: Any) -> Any:
     if tags.get("alpha_mode") == "1" and stream.name in ("vp8", "vp9"):
         return av.CodecContext.create("libvpx" if stream.name == "vp8" else "libvpx-vp9", "r")
     return stream.codec_context
-
-
-def _quantiser(frame: Any) -> float | None:
-    parameters = frame.side_data.get("VIDEO_ENC_PARAMS")
-    is_h264 = parameters is not None and parameters.codec_type == 1
-    if not is_h264 or not parameters.nb_blocks:
-        return None
-    blocks = np.linspace(0, parameters.nb_blocks - 1, 97).astype(int).tolist()
-    return parameters.qp + float(np.mean([parameters.block_params(n).delta_qp for n in blocks]))
 
 
 def _stated_parity(decoder: Any) -> str | None:
