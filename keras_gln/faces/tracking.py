@@ -31,7 +31,7 @@ PATIENCE = 2.0  # seconds without a detection, after which a track ends
 FEWEST_MISSES, MOST_MISSES = 2, 50  # of the detector, in a clip with very slow or no timing
 BRIDGED = 3  # frames; so short a gap is a blur or a quick turn, and is filled in
 SURE = 0.97  # the detector's score for a face that it needs to see only once
-GRID_SLACK = 0.25  # the logarithm of a ratio of resolutions
+GRID_SLACK, GRID_REACH = 0.25, 5  # the logarithm of a ratio of resolutions, and detections
 
 
 class Step(NamedTuple):
@@ -85,12 +85,13 @@ class Trail:
     """
 
     def __init__(self, frames: Sequence[ClipFrame], first: Detection) -> None:
-        self.last, self.grids = first, [first.grid]
+        self.last = first
+        self._grids: list[Grid] = []  # as each detection measured it
         self.ahead: list[Step] = []
         self._confirmed = bytearray()
         self._unconfirmed = np.empty(0, RECORD)  # since the last detection
         self._velocity = np.zeros(2)  # pixels a frame
-        self._detections, self._misses, self._is_sure = 0, 0, False
+        self._misses, self._is_sure = 0, False
         self._confirm(frames, first)
 
     def follow(self, frames: Sequence[ClipFrame]) -> None:
@@ -125,8 +126,6 @@ class Trail:
         if np.array_equal(seen.box, self.last.box):
             self._unconfirmed["box"] = seen.box
             self.ahead = [Step(frame, seen.box, 1) for frame in frames]
-        if _agree(seen.grid, self.last.grid) and not _agree(seen.grid, self.grids[-1]):
-            self.grids.append(seen.grid)
         self._confirm(frames, seen)
 
     def miss(self, others: Sequence[Detection]) -> None:
@@ -143,11 +142,21 @@ class Trail:
 
     def is_real(self, searches: int) -> bool:
         """Cloth and leaves look like a face by luck, which seldom lasts."""
-        return self._is_sure or self._detections >= min(3, searches / 2)
+        return self._is_sure or len(self._grids) >= min(3, searches / 2)
 
     def records(self) -> np.ndarray:
         tail = takewhile(lambda record: record["likeness"] >= UNCONFIRMED, self._unconfirmed)
         return np.frombuffer(self._confirmed + b"".join(map(np.void.tobytes, tail)), RECORD)
+
+    def grids(self) -> list[Grid]:
+        """For each detection, the median of those around it, held until it really changes."""
+        held: list[Grid] = []
+        for index in range(len(self._grids)):
+            around = self._grids[max(0, index - GRID_REACH) : index + GRID_REACH + 1]
+            median = sorted(around, key=lambda grid: grid.period)[len(around) // 2]
+            is_same = held and abs(math.log(median.period / held[-1].period)) < GRID_SLACK
+            held.append(held[-1] if is_same else median)
+        return held
 
     def _latest(self) -> tuple[int, np.ndarray]:
         if self.ahead:
@@ -157,7 +166,7 @@ class Trail:
         return self.last.frame, self.last.box
 
     def _set_aside(self, steps: Sequence[Step]) -> None:
-        records = self.last.records(steps, len(self.grids) - 1)
+        records = self.last.records(steps, len(self._grids) - 1)
         self._unconfirmed, self.ahead = np.append(self._unconfirmed, records), []
 
     def _confirm(self, frames: Sequence[ClipFrame], seen: Detection) -> None:
@@ -175,12 +184,12 @@ class Trail:
             if seen is not self.last:
                 steps[:0] = _bridge(number, box, unseen, steps[0])
         self._confirmed += self._unconfirmed.tobytes()
-        self._confirmed += seen.records(steps, len(self.grids) - 1).tobytes()
+        self._confirmed += seen.records(steps, len(self._grids)).tobytes()
+        self._grids.append(seen.grid)
         recent = np.frombuffer(self._confirmed[-6 * RECORD.itemsize :], RECORD)
         elapsed = max(1, seen.frame - recent["frame"][0])
         self._velocity = (centre(seen.box) - centre(recent["box"][0])) / elapsed
         self.last, self._unconfirmed, self._misses = seen, np.empty(0, RECORD), 0
-        self._detections += 1
         self._is_sure |= seen.face.score is None or seen.face.score >= SURE
 
 
@@ -239,7 +248,3 @@ def _shifted(box: np.ndarray, by: np.ndarray) -> np.ndarray:
 
 def _is_on(box: np.ndarray, other: np.ndarray) -> bool:
     return bool((np.abs(centre(box) - centre(other)) < other[2:] / 2).all())
-
-
-def _agree(grid: Grid, other: Grid) -> bool:
-    return abs(math.log(grid.period / other.period)) < GRID_SLACK

@@ -7,7 +7,7 @@ disagrees with the frame that it reaches, as at a blink or behind a hand, so it 
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from keras_gln.faces.appearance import centre
 from keras_gln.faces.heads import Head
-from keras_gln.media.motion import LINEAR, Flow, blurred, mean_square, sampled
+from keras_gln.media.motion import LINEAR, Flow, blurred, mean_square, resized, sampled
 from keras_gln.media.source import Source
 from keras_gln.pipeline.background import Background
 from keras_gln.pipeline.crop import Crop, crop_heads
@@ -25,6 +25,7 @@ from keras_gln.pipeline.scene import Restoration, Scene, no_progress
 from keras_gln.threads import in_parallel
 
 LOOK_AHEAD = 4  # frames past the end of a group
+LARGE_PIXELS = 512**2  # of an enhanced head
 MEMORY = 0.85  # what is left of a mean's weight after one frame, where all agrees
 TOLERANCE = 128  # squared levels of disagreement, which leave 1 / e of that
 SPREAD = 1.0  # pixels of the network's input, over which disagreement is averaged
@@ -49,13 +50,26 @@ class EnhancedHead:
     crop: Crop
     pixels: np.ndarray
 
+    @cached_property
+    def plane(self) -> np.ndarray:
+        """What is fused. For a large head, it is half the size: little that flickers is finer."""
+        height, width, _ = self.pixels.shape
+        is_large = height * width > LARGE_PIXELS
+        return resized(self.pixels, width // 2, height // 2) if is_large else self.pixels
+
     @property
-    def scale(self) -> int:
-        return self.crop.model.engine.spec.scale
+    def scale(self) -> float:
+        """Of `plane`, from the network's input."""
+        return len(self.plane) / len(self.crop.pixels)
+
+    def with_plane(self, plane: np.ndarray) -> "EnhancedHead":
+        if self.plane is not self.pixels:
+            plane = self.pixels + resized(plane - self.plane, *self.pixels.shape[1::-1])
+        return replace(self, pixels=plane)
 
     @property
     def to_face(self) -> np.ndarray:
-        """An affine map from `pixels` to the frame's pixels, counted from the face's centre."""
+        """An affine map from `plane` to the frame's pixels, counted from the face's centre."""
         (rows, columns), (left, top, right, _) = self.crop.window, self.crop.box
         period = (columns.stop - columns.start) / (right - left)
         step = period / self.scale
@@ -147,11 +161,11 @@ def _fuse_track(
 
 def _flow(pair: tuple[EnhancedHead, EnhancedHead]) -> Flow:
     earlier, later = pair
-    return Flow(earlier.pixels, later.pixels, np.linalg.inv(earlier.to_face) @ later.to_face)
+    return Flow(earlier.plane, later.plane, np.linalg.inv(earlier.to_face) @ later.to_face)
 
 
 def _alone(head: EnhancedHead) -> Mean:
-    return Mean(head, head.pixels, np.ones((*head.pixels.shape[:2], 1), np.float32))
+    return Mean(head, head.plane, np.ones((*head.plane.shape[:2], 1), np.float32))
 
 
 def _means(
@@ -160,14 +174,14 @@ def _means(
     """This mean, and then one for each head, given where its pixels lie in the one before it."""
     yield mean
     for head, places in zip(heads, all_places, strict=False):
-        change = sampled(mean.pixels, places) - head.pixels
+        change = sampled(mean.pixels, places) - head.plane
         disagreement = blurred(mean_square(change), SPREAD * head.scale)[..., None]
         weight = MEMORY * sampled(mean.weight, places, LINEAR) * np.exp(-disagreement / TOLERANCE)
-        mean = Mean(head, head.pixels + change * (weight / (weight + 1)), weight + 1)
+        mean = Mean(head, head.plane + change * (weight / (weight + 1)), weight + 1)
         yield mean
 
 
 def _joined(one: Mean, other: Mean) -> EnhancedHead:
     """Both hold the head itself, which must count only once."""
-    total = one.pixels * one.weight + other.pixels * other.weight - one.head.pixels
-    return replace(one.head, pixels=total / (one.weight + other.weight - 1))
+    total = one.pixels * one.weight + other.pixels * other.weight - one.head.plane
+    return one.head.with_plane(total / (one.weight + other.weight - 1))

@@ -94,7 +94,7 @@ def track(
             tracker.advance(stretch.frames, heads)
         trails += tracker.trails()
         cuts |= {shot, stretch.frames[-1].number + 1}
-    paths = [(trail.records(), trail.grids) for trail in trails]
+    paths = [(trail.records(), trail.grids()) for trail in trails]
     paths.sort(key=lambda path: (path[0]["frame"][0], path[0]["box"][0, 0]))
     return Tracking([_track(number, *path) for number, path in enumerate(paths, start=1)], cuts)
 

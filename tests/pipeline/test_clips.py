@@ -222,14 +222,22 @@ def test_a_turned_head_is_fused_as_well_as_an_upright_one(portrait, turns):
     assert psnr(truth[head], turned[head]) > psnr(truth[head], upright[head]) - 0.2
 
 
+def test_a_large_head_is_fused_too(portrait):
+    frames = noisy([portrait.resize((180, 180))] * 5, 4)
+    ours = levels_of(frames, fast=True)[:, 200:520, 200:520]
+    alone = np.array([upscale(frame, fast=True) for frame in frames], float)[:, 200:520, 200:520]
+    assert np.abs(np.diff(ours, axis=0)).mean() < 0.6 * np.abs(np.diff(alone, axis=0)).mean()
+    assert psnr(alone.mean(0), ours[2]) > psnr(alone.mean(0), alone[2]) + 3
+
+
 def test_a_faces_resolution_holds_along_its_track_until_it_really_changes():
     sharp = Image.fromarray(data.astronaut()[24:200, 137:313])
     coarse, finer = (
         sharp.resize((side, side)).resize(sharp.size, Image.Resampling.NEAREST) for side in (35, 50)
     )
-    frames = [*[coarse] * 5, finer, *[coarse] * 5, *[finer] * 10]
+    frames = [*[coarse] * 5, finer, *[coarse] * 25, *[finer] * 25]
     resolutions = [result.faces[0].resolution for result in restored(frames, scale=1, fast=True)]
-    assert resolutions[:11] == pytest.approx([resolutions[0]] * 11, rel=0.13)
+    assert resolutions[:25] == pytest.approx([resolutions[0]] * 25, rel=0.13)
     assert resolutions[-1] / resolutions[0] == pytest.approx(50 / 35, rel=0.13)
 
 
