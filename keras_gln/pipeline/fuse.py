@@ -28,6 +28,7 @@ LOOK_AHEAD = 4  # frames past the end of a group
 LARGE_PIXELS = 512**2  # of an enhanced head
 MEMORY = 0.85  # what is left of a mean's weight after one frame, where all agrees
 TOLERANCE = 128  # squared levels of disagreement, which leave 1 / e of that
+CONTRAST_SHARE, NOISE_MARGIN = 0.06, 6
 SPREAD = 1.0  # pixels of the network's input, over which disagreement is averaged
 
 
@@ -176,9 +177,17 @@ def _means(
     for head, places in zip(heads, all_places, strict=False):
         change = sampled(mean.pixels, places) - head.plane
         disagreement = blurred(mean_square(change), SPREAD * head.scale)[..., None]
-        weight = MEMORY * sampled(mean.weight, places, LINEAR) * np.exp(-disagreement / TOLERANCE)
+        agreement = np.exp(-disagreement / _tolerance(head, disagreement))
+        weight = MEMORY * sampled(mean.weight, places, LINEAR) * agreement
         mean = Mean(head, head.plane + change * (weight / (weight + 1)), weight + 1)
         yield mean
+
+
+def _tolerance(head: EnhancedHead, disagreement: np.ndarray) -> float:
+    """In a dim face, a blink is faint too. So it is lower there, as far as the noise allows."""
+    contrast = 255**2 * float(head.plane[::4, ::4].var(axis=(0, 1)).mean())
+    noise = float(np.median(disagreement[::4, ::4]))
+    return min(TOLERANCE, max(CONTRAST_SHARE * contrast, NOISE_MARGIN * noise, 1))
 
 
 def _joined(one: Mean, other: Mean) -> EnhancedHead:

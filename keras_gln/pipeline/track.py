@@ -12,7 +12,7 @@ from keras_gln.faces.detector import Detector, whole_frame
 from keras_gln.faces.face import Face
 from keras_gln.faces.grid import Grid
 from keras_gln.faces.heads import Head
-from keras_gln.faces.resolution import measured
+from keras_gln.faces.softness import measured_in_clip
 from keras_gln.faces.tracking import Tracker, Trail
 from keras_gln.faces.tracks import Track, recorded_face
 from keras_gln.media.clip import ClipFrame
@@ -78,7 +78,7 @@ def track(
     def search(stretch: Stretch) -> tuple[Stretch, list[Head]]:
         source = stretch.frames[-1].source
         heads = locate(source, detector, boxes).heads
-        return stretch, [measured(head, source.colour) for head in heads]
+        return stretch, [measured_in_clip(head, source.colour) for head in heads]
 
     frames = iter(frames)
     if (first := next(frames, None)) is None:

@@ -178,15 +178,16 @@ def test_a_pan_leaves_no_trail(portrait, speed):
         assert psnr(truths[number], ours[number]) > psnr(truths[number], alone) - 0.2
 
 
-@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize(("fast", "light"), [(False, 1), (True, 1), (False, 0.2)])
 @pytest.mark.parametrize(
     ("place", "colour"),
     [((71, 25, 86, 28), "#c09a80"), ((74, 37, 83, 41), "#301010"), ((20, 30, 23, 33), "white")],
     ids=["blink", "open mouth", "speck in the background"],
 )
-def test_what_one_frame_shows_is_in_that_frame_and_no_other(portrait, place, colour, fast):
+def test_what_one_frame_shows_is_in_that_frame_and_no_other(portrait, place, colour, fast, light):
     plain, marked = street((portrait, 50)), street((portrait, 50))
     marked.paste(colour, place)
+    plain, marked = (frame.point(lambda level: light * level) for frame in (plain, marked))
     left, top, right, bottom = (4 * edge for edge in place)
     part = np.s_[:, top:bottom, left:right]
     ours = levels_of([plain] * 4 + [marked] + [plain] * 3, fast=fast)[part]
