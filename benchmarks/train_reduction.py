@@ -23,7 +23,8 @@ VIEWS = (128, 128, 128, 64)  # the sides of the parts of an example that are lea
 WIDTH, BATCH_SIZE, EPOCHS = 112, 256, 12
 MEMBERS = 3  # one network alone is fickle about borderline pictures
 NEAR_BEST, WORST_REGRET = 0.08, 3  # dB; the factors that are near the best one are averaged
-RELUCTANCE = 0.25  # dB an octave; a whole picture has more detail to lose than most of its parts
+# A whole picture has more detail to lose than most of its parts, so a smaller factor is preferred.
+RELUCTANCE, MOST_RELUCTANCE = 0.4, 0.25  # in dB an octave, and in octaves
 TOLERATED_LOSS = 0.15  # dB; losing faint grain is worth this much
 
 Examples = tuple[np.ndarray, np.ndarray]  # bags of features, and the gain at each factor
@@ -66,9 +67,14 @@ def loss(wanted: KerasTensor, given: KerasTensor) -> KerasTensor:
 
 def decided(outputs: KerasTensor) -> KerasTensor:
     """The log-odds, and the factor in octaves."""
-    octaves = np.log2(FACTORS, dtype=np.float32)
-    shares = ops.softmax(-(ops.softplus(outputs[:, 1:]) + RELUCTANCE * octaves) / NEAR_BEST)
-    return ops.concatenate([outputs[:, :1], ops.matmul(shares, octaves[:, None])], axis=1)
+    regrets, octaves = ops.softplus(outputs[:, 1:]), np.log2(FACTORS, dtype=np.float32)
+
+    def best(costs: KerasTensor) -> KerasTensor:
+        return ops.matmul(ops.softmax(-costs / NEAR_BEST), octaves[:, None])
+
+    first = best(regrets)
+    chosen = ops.maximum(best(regrets + RELUCTANCE * octaves), first - MOST_RELUCTANCE)
+    return ops.concatenate([outputs[:, :1], chosen], axis=1)
 
 
 def pooled(patches: KerasTensor, axis: int) -> KerasTensor:

@@ -18,6 +18,7 @@ from keras_gln.media.pixels import luma
 SMALLEST_MEASURED = 48  # the networks themselves undo all the softness that a smaller head can have
 COARSEST_DIRECT = 1.8  # and they undo this much enlargement
 MEASURED_SHARE, FACE_SHARE = 0.9, 0.75  # of a head's side, for its traces and for the network
+FACE_BOOST = 1.2  # a soft head in a sharp photo gains from a little more, on validation faces
 TRACED_SIDE = 192
 ENLARGED_PERIODS = (0.9, 1.8), (1.35, 2.7), (2, 4)  # as multiples of the best reduction
 
@@ -29,14 +30,18 @@ def measured(head: Head, picture: np.ndarray, reduction: float | None = None) ->
     if head.side < SMALLEST_MEASURED or min(crop.shape[:2]) < SMALLEST_MEASURED / 2:
         return head
     plane = luma(crop)[..., 0]
-    face = picture[head.window(max(2 * PATCH, round(FACE_SHARE * head.side)), picture.shape)]
-    period = min(
-        reduction or best_reduction(min(face, crop, key=np.size)) or 1, head.side / FEWEST_PIXELS
-    )
+    if reduction is None:
+        side = min(max(2 * PATCH, FACE_SHARE * head.side), MEASURED_SHARE * head.side)
+        reduction = best_reduction(picture[head.window(round(side), picture.shape)]) or 1
+    coarsest = head.side / FEWEST_PIXELS
+    period = min(reduction, coarsest)
     grid = blocky_grid(plane)
     if grid is None and period > 1.1:
         grid = smooth_grid(plane, period * np.array(ENLARGED_PERIODS))
-    return replace(head, grid=grid.moved(columns.start, rows.start) if grid else Grid(period))
+    if grid:
+        return replace(head, grid=grid.moved(columns.start, rows.start))
+    period *= FACE_BOOST if period >= COARSEST_DIRECT else 1
+    return replace(head, grid=Grid(min(period, coarsest)))
 
 
 def enlargement(picture: np.ndarray, reduction: float) -> float | None:

@@ -44,7 +44,10 @@ def blocky_grid(plane: np.ndarray) -> Grid | None:
 def smooth_grid(plane: np.ndarray, ranges: np.ndarray) -> Grid | None:
     """Its period lies in one of these ranges, each of about an octave."""
     grids = filter(None, (_smooth_grid(plane, *periods) for periods in ranges))
-    return min(grids, key=lambda grid: _doubt(grid, plane), default=None)
+    doubts = {grid: _doubt(grid, plane) for grid in grids}
+    if proven := [grid for grid, doubt in doubts.items() if doubt < MISFIT]:
+        return max(proven, key=lambda grid: grid.period)  # any others are its harmonics
+    return min(doubts, key=doubts.__getitem__, default=None)
 
 
 def _smooth_grid(plane: np.ndarray, shortest: float, longest: float) -> Grid | None:

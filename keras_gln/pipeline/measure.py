@@ -25,7 +25,7 @@ MOST_REDUCTION = 64
 OF_ENLARGEMENT = 0.8  # the share to undo, since the new pixels will not lie on the source's own
 THUMBNAIL = 96  # up to this side, a picture is like those that the networks learned to restore
 SMALL_HEAD = 72
-COARSER = 1.6  # times its picture's reduction, from which a head is reduced by its own
+COARSER = 1.9  # times its picture's reduction, from which a head is reduced by its own
 NEARER = 1.1  # times the side of a head that is behind it
 
 

@@ -120,7 +120,7 @@ class Models:
         if plain or not self.sharpens_background(scene):
             return general
         sharp = self._open_background(SHARP_BACKGROUND)
-        spec = replace(sharp.spec, window=SHARP_WINDOW, margin=SHARP_MARGIN)
+        spec = replace(sharp.spec, window=SHARP_WINDOW, margin=SHARP_MARGIN, heads_only=False)
         return BlendedEngine(general, sharp, self._background_strength, spec)
 
     def sharpens_background(self, scene: Scene) -> bool:

@@ -13,11 +13,11 @@ import numpy as np
 from keras_gln.media.pixels import luma, resize_channels
 
 BLOCK = 4  # pixels that are judged together, since JPEG blurs colour
-FEWEST_BLOCKS = 25
+FEWEST_BLOCKS, ENOUGH_BLOCKS = 16, 36  # a curve fits a few by chance, so it must fit them better
 BROAD = 8  # blocks
 LONGEST = 192  # a larger picture is judged by some of its pixels
 # How far colour may stray from the tone, by its root mean square: in levels, or as a share of its
-# strength. On validation faces of 32 pixels, this takes in JPEG 75 and 4% of those in full colour.
+# strength. On validation faces of 32 pixels, this takes in JPEG 75 and about 4% of those in full colour.
 STRAY_LEVEL, STRAY_SHARE = 2.4 / 255, 0.08
 WORST_STRAY = 7  # times that, in any one block
 RIDGE = 1e-5 * np.eye(4)
@@ -49,6 +49,7 @@ class Tone:
         curve = np.linalg.solve(powers @ powers.T + RIDGE, powers @ chroma.T).astype(np.float32)
         stains = chroma - curve.T @ powers
         allowed = max(STRAY_LEVEL, STRAY_SHARE * _rms(chroma))
+        allowed *= min(1, chroma.shape[1] / ENOUGH_BLOCKS) ** 0.5
         if _rms(stains) > allowed or np.abs(stains).max() > WORST_STRAY * allowed:
             return None
         return cls(curve, _without_noise(stains.T.reshape(len(down), len(across), 3), allowed))

@@ -139,6 +139,12 @@ def test_so_does_a_sharp_head_behind_a_grid(sharp, pitch, aligned):
     np.testing.assert_array_equal(upscale(fenced, 1, aligned=aligned), fenced)
 
 
+def test_all_of_a_once_enlarged_picture_is_restored():
+    truth = Image.fromarray(data.coffee())
+    enlarged = truth.resize((200, 133)).resize(truth.size)
+    assert psnr(truth, restored(enlarged)) > psnr(truth, enlarged) + 0.5
+
+
 def test_a_sharp_caption_on_a_soft_picture_stays_sharp():
     soft = levels(blurred(data.coffee(), 2.5))
     soft[-36:-16, 440:560] = data.page()[14:34, :120, None]
@@ -221,7 +227,7 @@ def test_strength_acts_on_the_background_in_proportion():
     assert (
         np.abs(np.diff(sharpest, axis=1)).mean() > 1.05 * np.abs(np.diff(faithful, axis=1)).mean()
     )
-    assert largest_difference(half, (faithful + sharpest) / 2) < 0.02
+    assert largest_difference(half, (faithful + sharpest) / 2) < 0.01
     np.testing.assert_array_equal(upscale(small, strength=1, fast=True), faithful)
 
 
