@@ -17,7 +17,7 @@ FEWEST_BLOCKS, ENOUGH_BLOCKS = 16, 36  # a curve fits a few by chance, so it mus
 BROAD = 8  # blocks
 LONGEST = 192  # a larger picture is judged by some of its pixels
 # How far colour may stray from the tone, by its root mean square: in levels, or as a share of its
-# strength. On validation faces of 32 pixels, this takes in JPEG 75 and about 4% of those in full colour.
+# strength. At 32 pixels, this takes in toned faces at JPEG 75, and about 4% of those in colour.
 STRAY_LEVEL, STRAY_SHARE = 2.4 / 255, 0.08
 WORST_STRAY = 7  # times that, in any one block
 RIDGE = 1e-5 * np.eye(4)
