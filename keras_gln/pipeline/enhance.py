@@ -23,9 +23,11 @@ def enhance(crops: Iterable[Crop]) -> Generator[np.ndarray, None, None]:
         yield from outputs
 
 
-def enlarge_together(jobs: Sequence[tuple[np.ndarray, Engine]]) -> list[np.ndarray]:
+def enlarge_together(
+    jobs: Sequence[tuple[np.ndarray, Engine]], keep_tone: bool = True
+) -> list[np.ndarray]:
     """Each picture at its engine's scale, not yet clipped. One without colour comes as luma."""
-    covered = [(Windows(picture, engine.spec), engine) for picture, engine in jobs]
+    covered = [(Windows(picture, engine.spec, keep_tone), engine) for picture, engine in jobs]
     alike: dict[tuple[Engine, tuple[int, ...]], list[np.ndarray]] = defaultdict(list)
     for windows, engine in covered:
         alike[engine, windows.inputs[0].shape] += windows.inputs

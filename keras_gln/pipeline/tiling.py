@@ -63,11 +63,11 @@ def tiles(shape: Sequence[int], spec: Spec) -> list[Tile]:
 class Windows:
     """The model's inputs that cover one picture, which is mirrored out if too small or uneven."""
 
-    def __init__(self, picture: np.ndarray, spec: Spec) -> None:
+    def __init__(self, picture: np.ndarray, spec: Spec, keep_tone: bool = True) -> None:
         self._scale = spec.scale
         picture = picture[..., :1] if is_grey(picture) else picture
         invents_colour = spec.heads_only and spec.channels == picture.shape[-1] == 3
-        self._tone = Tone.of(picture) if invents_colour else None
+        self._tone = Tone.of(picture) if keep_tone and invents_colour else None
         self._picture = picture = luma(picture) if self._tone else picture
         given = luma(picture) if spec.channels == 1 else picture.repeat(3 // picture.shape[-1], -1)
         missing = [max(0, spec.legal(length) - length) for length in picture.shape[:2]]

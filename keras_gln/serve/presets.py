@@ -71,7 +71,8 @@ def _enlarged(engine: Engine, pictures: Sequence[np.ndarray]) -> Iterator[np.nda
     """As RGB levels."""
 
     def enlarge(batch: Sequence[np.ndarray]) -> list[np.ndarray]:
-        results = map(to_8_bits, enlarge_together([(picture, engine) for picture in batch]))
+        jobs = [(picture, engine) for picture in batch]
+        results = map(to_8_bits, enlarge_together(jobs, keep_tone=False))  # as in an export
         return [each if each.shape[-1] == 3 else each.repeat(3, -1) for each in results]
 
     batches = in_groups(pictures, lambda picture: picture[..., 0].size, BATCH_PIXELS)

@@ -61,7 +61,8 @@ def local():
     engine = cache(lambda model: TensorFlowEngine(keras_gln.load(model)))
 
     def enlarged(picture, model=MODEL, engine=engine):
-        (result,) = enlarge_together([(np.asarray(picture, np.float32) / 255, engine(model))])
+        job = np.asarray(picture, np.float32) / 255, engine(model)
+        (result,) = enlarge_together([job], keep_tone=False)
         return np.broadcast_to(np.rint(255 * result.clip(0, 1)), (*result.shape[:2], 3))
 
     return enlarged

@@ -32,7 +32,8 @@ def test_a_run_exports_under_its_folders_name_as_ever_higher_versions(gln, tmp_p
     assert (tmp_path / "out/my-run/9").stat().st_mode == (tmp_path / "out/my-run").stat().st_mode
 
 
-def test_a_number_is_never_used_again(gln):
+def test_a_number_is_never_used_again(gln, monkeypatch):
+    monkeypatch.setattr("keras_gln.serve.export._write_checked", lambda _, folder: folder.mkdir())
     tiny_model().save("mine.keras")
     for number, deleted in enumerate(["savedmodels/mine/1", "savedmodels/mine", "savedmodels"], 1):
         assert gln("export", "mine.keras").out == f"savedmodels/mine/{number}\n"
