@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL.Image import Resampling
 
-from keras_gln.media.pixels import resize
+from keras_gln.media.pixels import resize_channels
 from keras_gln.runtime.litert import LiteNetwork
 
 GRAPH = Path(__file__).with_name("reduction.tflite")
@@ -44,10 +44,7 @@ def reduce(pixels: np.ndarray, factor: float) -> np.ndarray:
     height, width = (max(1, round(length / factor)) for length in pixels.shape[:2])
     if (height, width) == pixels.shape[:2]:
         return pixels
-    reduced = np.empty((height, width, pixels.shape[-1]), np.float32)
-    for channel in range(pixels.shape[-1]):
-        reduced[..., channel] = resize(pixels[..., channel], height, width, Resampling.LANCZOS)
-    return reduced.clip(0, 1, out=reduced)
+    return resize_channels(pixels, height, width, resampler=Resampling.LANCZOS).clip(0, 1)
 
 
 def features(patches: np.ndarray) -> np.ndarray:

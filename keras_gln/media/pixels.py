@@ -50,15 +50,21 @@ def resize(
     return np.asarray(Image.fromarray(plane).resize((width, height), resampler, box))
 
 
-def resize_channels(pixels: np.ndarray, height: int, width: int, box: Any = None) -> np.ndarray:
-    """Bicubic resampling of uint8 or float32 pixels with any number of channels."""
+def resize_channels(
+    pixels: np.ndarray,
+    height: int,
+    width: int,
+    box: Any = None,
+    resampler: Image.Resampling = BICUBIC,
+) -> np.ndarray:
+    """Resampling of uint8 or float32 pixels with any number of channels."""
     if pixels.shape[:2] == (height, width) and box is None:
         return pixels
     if pixels.dtype == np.uint8 and pixels.shape[-1] == 3:
-        return resize(pixels, height, width, box=box)
+        return resize(pixels, height, width, resampler, box)
     resized = np.empty((height, width, pixels.shape[-1]), pixels.dtype)
     for channel in range(pixels.shape[-1]):
-        resized[..., channel] = resize(pixels[..., channel], height, width, box=box)
+        resized[..., channel] = resize(pixels[..., channel], height, width, resampler, box)
     return resized
 
 

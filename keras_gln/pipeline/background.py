@@ -59,9 +59,10 @@ def enlarge_background(
             top, bottom = _edges(place.rows.given, tile.rows.given, down, engine.spec.scale)
             left, right = _edges(place.columns.given, tile.columns.given, across, engine.spec.scale)
             box = left, top, right, bottom
+        fit = height, width, box, canvas.resampler
         if canvas.values.dtype == np.uint8:  # Pillow resizes these several times as fast
-            return place, resize_channels(canvas.quantised(enlarged), height, width, box)
-        return place, canvas.quantised(resize_channels(enlarged, height, width, box))
+            return place, resize_channels(canvas.quantised(enlarged), *fit)
+        return place, canvas.quantised(resize_channels(enlarged, *fit))
 
     all_tiles = tiles(source.colour.shape, _limited(engine.spec, down))
     for done, (place, enlarged) in enumerate(in_parallel(enlarge, all_tiles), start=1):

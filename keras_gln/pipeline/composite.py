@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from PIL.Image import Resampling
 
 from keras_gln.faces.heads import Window
 from keras_gln.media.pictures import split_alpha
-from keras_gln.media.pixels import blend, fade, quantise, resize, resize_channels
+from keras_gln.media.pixels import BICUBIC, blend, fade, quantise, resize, resize_channels
 from keras_gln.media.source import Source
 from keras_gln.pipeline.crop import Crop
 
@@ -21,10 +22,11 @@ class Canvas:
     Attributes:
         values: (height, width, channels) in the source's own type, with any alpha last.
         colour: The part of `values` that is not alpha.
+        resampler: What fits a network's output to it. At scale 1, bicubic would soften it.
     """
 
     def __init__(self, source: Source, scale: int) -> None:
-        self.scale = scale
+        self.scale, self.resampler = scale, Resampling.LANCZOS if scale == 1 else BICUBIC
         height, width, colours = source.colour.shape
         shape = scale * height, scale * width, colours + source.alpha.shape[-1]
         self.values = np.empty(shape, source.dtype)
@@ -65,7 +67,7 @@ def composite(canvas: Canvas, crop: Crop, enhanced: np.ndarray) -> None:
     step = max(1, BAND_PIXELS // width)
     for top in range(0, height, step):
         rows = slice(top, min(top + step, height))
-        band = canvas.quantised(_resized_rows(enhanced, box, rows, height, width))
+        band = canvas.quantised(_resized_rows(enhanced, box, rows, height, width, canvas.resampler))
         if not crop.hides_background:
             band = blend(place[rows], band, _mask(crop, canvas.scale, rows, height, width))
         place[rows] = band
@@ -85,15 +87,20 @@ def _mask(crop: Crop, scale: int, rows: slice, height: int, width: int) -> np.nd
 
 
 def _resized_rows(
-    pixels: np.ndarray, box: Sequence[float], rows: slice, height: int, width: int
+    pixels: np.ndarray,
+    box: Sequence[float],
+    rows: slice,
+    height: int,
+    width: int,
+    resampler: Resampling = BICUBIC,
 ) -> np.ndarray:
     """Some rows of what resizing the `box` of `pixels` to `height` and `width` would give."""
     left, top, right, bottom = box
     if (left, top, right, bottom) == (0, 0, width, height):
         return pixels[rows, :width]
     start, stop = (top + (bottom - top) * row / height for row in (rows.start, rows.stop))
-    reach = 2 * max(1, (bottom - top) / height) + 1  # bicubic's
+    reach = 3 * max(1, (bottom - top) / height) + 1  # Lanczos's
     first = max(0, int(start - reach))
     near = pixels[first : int(stop + reach) + 1]
     part = left, start - first, right, min(stop - first, len(near))
-    return resize_channels(near, rows.stop - rows.start, width, part)
+    return resize_channels(near, rows.stop - rows.start, width, part, resampler)
