@@ -112,8 +112,8 @@ def with_shallow_focus(pixels: np.ndarray, behind: np.ndarray) -> np.ndarray:
 
 def ground_truth(folders: Sequence[Sequence[Path]], is_scan: bool) -> np.ndarray:
     def photo() -> np.ndarray:
-        paths = folders[0 if sometimes(0.6) else rng.integers(1, len(folders))]
-        return cut(paths[rng.integers(len(paths))])
+        paths = folders[0 if sometimes(0.6) else int(rng.integers(1, len(folders)))]
+        return cut(paths[int(rng.integers(len(paths)))])
 
     often = 0.03 if is_scan else 0.1  # these are what a sharp picture could be mistaken by
     pixels = graphic() if sometimes(often / 2) else photo()

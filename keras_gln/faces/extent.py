@@ -53,8 +53,8 @@ def sharp_parts(unexplained: np.ndarray, period: float) -> np.ndarray | None:
 
 def captions(picture: np.ndarray, reduction: float) -> np.ndarray | None:
     """The same for a whole picture. Grain and dots are uneven, so it takes more to stand out."""
-    plane = luma(picture)
-    held = resize(reduce(plane, reduction)[..., 0], *plane.shape[:2], Resampling.LANCZOS)
+    plane, (height, width, _) = luma(picture), picture.shape
+    held = resize(reduce(plane, reduction)[..., 0], height, width, Resampling.LANCZOS)
     finer = _in_patches(plane - held[..., None], reduction)
     noise = max(CAPTION_LEVEL, NOISE_SPREAD * float(np.quantile(finer, 1 - CAPTION_SHARE)))
     if (found := _above(finer, noise)) is None or (found == 1).sum() < FEWEST_PATCHES:

@@ -85,7 +85,7 @@ def keep_sharp_parts(
         part = replace(source, colour=tile.cut(source.colour), alpha=source.alpha[..., :0])
         enlarge_background(enlarged := Canvas(part, canvas.scale), part, engine, no_progress)
         under = canvas.showing((rows, columns))
-        mask = resize_channels(parts, *under.shape[:2], box).clip(0, 1)
+        mask = resize_channels(parts, len(under), under.shape[1], box).clip(0, 1)
         tile.scaled(scale, scale).lay(canvas.colour, blend(under, enlarged.colour, mask))
 
 

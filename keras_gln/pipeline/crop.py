@@ -16,6 +16,8 @@ from keras_gln.pipeline.scene import Scene
 from keras_gln.threads import in_parallel
 
 LARGEST_CLEANED = 72  # at scale 1, a sharp head of more pixels has nothing to gain
+# A larger one is left to the background's tiles: at scale 1, its output would dwarf the result.
+LARGEST_RESTORED = 512
 # A window's side, in heads. What lies around a coarse head is coarse too, and cheap to restore.
 WINDOW, COARSE_WINDOW = 1.25, 1.6
 FEATHER = 1 / 8  # of a window's side
@@ -106,7 +108,7 @@ def _crop(scene: Scene, head: Head, scale: int, models: Models) -> Crop:
 
 
 def _is_left_alone(head: Head, scene: Scene, scale: int) -> bool:
-    if not head.weight:
+    if not head.weight or (scale == 1 and head.resolution > LARGEST_RESTORED):
         return True
     if scale > 1 or scene.reduction or is_coarse(head):
         return False

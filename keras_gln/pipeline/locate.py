@@ -57,7 +57,7 @@ def _detect(source: Source, detector: Detector) -> Sequence[Face]:
     return [_within(source, checked_face(face)) for face in faces]
 
 
-def _found_once_reduced(pixels: np.ndarray, factor: float) -> list[Face]:
+def _found_once_reduced(pixels: np.ndarray, factor: float) -> Sequence[Face]:
     low_res = reduce(pixels, factor)
     zoom = np.divide(pixels.shape[1::-1], low_res.shape[1::-1])
     return [
