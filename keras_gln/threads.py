@@ -102,6 +102,24 @@ def in_parallel(
         pool.shutdown(cancel_futures=True)
 
 
+def one_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """The same items, none of them None. Another thread makes the next while each is being used."""
+    threads = 1 if is_worker() else thread_count()
+
+    def make() -> Item | None:
+        with thread_limit(threads):
+            return next(items, None)
+
+    if threads == 1:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(make)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(make)
+            yield item
+
+
 def in_groups(
     items: Iterable[Item], weigh: Callable[[Item], float], limit: float
 ) -> Iterator[list[Item]]:

@@ -12,7 +12,8 @@ from keras_gln.media.pixels import luma, to_8_bits
 CUBIC, LINEAR = cv2.INTER_CUBIC, cv2.INTER_LINEAR
 SMALLEST_FLOW, LARGEST_FLOW = 32, 128  # pixels a side, on which the flow of a head is found
 THUMBNAIL = 96
-CUT_MISMATCH = 0.3  # of the detail in most parts of two frames, once one is moved onto the other
+CUT_MISMATCH = 0.3  # of the detail in one part of two frames, once one is moved onto the other
+CUT_PARTS, SLOW_CUT_PARTS = 0.5, 0.8  # the share of those parts that makes a cut
 SLOW = 0.15  # seconds between frames, in which much of a picture may change without a cut
 FAINT = 4.0  # squared levels; the noise in a blank frame is no detail
 CAMERA_PIXELS = 320 * 240
@@ -100,7 +101,8 @@ def is_cut(before: np.ndarray, after: np.ndarray, seconds: float) -> bool:
     # What stayed put counts as matched, even where a fast figure has led the flow astray.
     mismatch = np.minimum(*(resized((new - old) ** 2, 8, 8) for old in (still, shifted)))
     shares = (mismatch / (detail + FAINT))[detail > 2 * FAINT]
-    return bool(shares.size and np.mean(shares > CUT_MISMATCH) > (0.8 if seconds > SLOW else 0.5))
+    most = SLOW_CUT_PARTS if seconds > SLOW else CUT_PARTS
+    return bool((shares > CUT_MISMATCH).sum() > most * shares.size)
 
 
 class CameraMotion:

@@ -21,6 +21,7 @@ from keras_gln.media.clip import Clip, ClipFrame, open_animation, open_video
 from keras_gln.media.files import naming
 from keras_gln.media.kinds import Kind, kind_of
 from keras_gln.media.motion import without_opencv_threads
+from keras_gln.pipeline.background import Background
 from keras_gln.pipeline.close_ups import CloseUp
 from keras_gln.pipeline.enhance import BATCH_PIXELS
 from keras_gln.pipeline.fuse import CroppedFrame, EnhancedFrame, enhance_frames, fuse
@@ -29,7 +30,7 @@ from keras_gln.pipeline.reuse import shared_backgrounds
 from keras_gln.pipeline.scene import Progress, Restoration, no_progress, part_of
 from keras_gln.pipeline.stills import best_stills
 from keras_gln.pipeline.track import TrackedFrame, Tracking, frame_threads, track
-from keras_gln.threads import in_groups, in_parallel, thread_limit
+from keras_gln.threads import in_groups, in_parallel, one_ahead, thread_limit
 
 GROUP_FRAMES, GROUP_BYTES = 8, 2**27  # a group of frames ends at whichever comes first
 TRACKING_SHARE = 0.15  # of the time that a clip takes
@@ -37,14 +38,17 @@ TRACKING_SHARE = 0.15  # of the time that a clip takes
 
 def restore_frames(
     frames: Iterable[ClipFrame], tracking: Tracking, pipeline: Pipeline
-) -> Iterator[Restoration]:
+) -> Generator[Restoration, None, None]:
     """Crop and enhance the tracked heads, fuse each with its neighbours, and composite them."""
     pipeline = copy(pipeline)
     pipeline.models = pipeline.models.for_clips()
     tracked = zip(frames, tracking.by_frame(), strict=False)
     groups = _cropped_groups(tracked, pipeline)
-    for group in fuse(map(enhance_frames, groups)):
-        yield from _composed(group, pipeline)
+    fused = fuse(map(enhance_frames, groups))
+    with closing(one_ahead(_with_backgrounds(group, pipeline) for group in fused)) as ready:
+        for jobs in ready:
+            threads = frame_threads(jobs[0][0].scene.source)
+            yield from in_parallel(lambda job: job[0].composed(pipeline, job[1]), jobs, threads)
 
 
 def restore_clip(
@@ -76,14 +80,16 @@ def restore_clip(
         return track(frames, pipeline.detector, boxes)
 
     def enlarged() -> Generator[Frame, None, None]:
-        with naming(source), closing(_read(clip, part_of(on_progress, share, 1))) as frames:
+        with naming(source), closing(clip.frames()) as frames:
             if kind is Kind.PAGES:
                 restorations = _restore_pages(frames, pipeline, boxes)
             else:
                 restorations = restore_frames(frames, tracking(), pipeline)
-            for frame in restorations:
-                on_frame(frame)
-                yield frame.values, frame.info
+            with closing(restorations):
+                for done, frame in enumerate(restorations, start=1):
+                    on_frame(frame)
+                    on_progress(share + (1 - share) * min(1, done / clip.length))
+                    yield frame.values, frame.info
 
     open_clip = open_video if kind is Kind.VIDEO else open_animation
     with (
@@ -136,19 +142,19 @@ def _cropped_groups(
         yield from in_groups(cropped, weigh, GROUP_BYTES)
 
 
-def _composed(group: Sequence[EnhancedFrame], pipeline: Pipeline) -> Iterator[Restoration]:
+def _with_backgrounds(
+    group: Sequence[EnhancedFrame], pipeline: Pipeline
+) -> list[tuple[EnhancedFrame, Background]]:
     first, sources = group[0].scene, [frame.scene.source for frame in group]
-    engine = None if first.is_one_head else pipeline.models.for_background(first, pipeline.scale)
+    is_hidden = any(head.crop.hides_background for head in group[0].heads.values())
+    engine = None if is_hidden else pipeline.models.for_background(first, pipeline.scale)
     backgrounds = shared_backgrounds(sources, pipeline.scale, engine, pipeline.models.is_fast)
-    jobs = zip(group, backgrounds, strict=True)
-    return in_parallel(
-        lambda job: job[0].composed(pipeline, job[1]), jobs, frame_threads(sources[0])
-    )
+    return list(zip(group, backgrounds, strict=True))
 
 
 def _restore_pages(
     pages: Iterable[ClipFrame], pipeline: Pipeline, boxes: Sequence[Face]
-) -> Iterator[Restoration]:
+) -> Generator[Restoration, None, None]:
     """They are unrelated pictures, and small ones share a batch."""
     sources = (page.source for page in pages)
     for group in in_groups(sources, lambda source: source.colour[..., 0].size, BATCH_PIXELS):

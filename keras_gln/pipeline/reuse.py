@@ -35,6 +35,7 @@ LEAST_NOISE = 0.5  # squared levels
 # A block is enlarged again once its detail differs by this share of itself, and by this much more.
 CHANGED_SHARE, CHANGED_LEVELS = 0.3, 8.0
 LARGEST_CHANGE = 0.45  # of any one pixel
+MOST_CHANGED = 0.6  # of a frame, past which it is quicker to enlarge all of it
 GREY = 128 / 255  # around which there is room for a change of either sign
 BLOCK, CONTEXT = 8, 2  # pixels
 BAND = 4  # blocks
@@ -82,9 +83,8 @@ class KeyFrame:
         self._pixels = middle.colour + sum(map(np.multiply, changes, weights)) / sum(weights)
         self._enlarged = _enlarged(middle, self._pixels, scale, engine)
         if fast:
-            moving = np.any(
-                [_changed_blocks(middle.colour, each, self._noise) for each in changes], axis=0
-            )
+            changed = partial(_changed_blocks, middle.colour, noise=self._noise)
+            moving = np.any(list(in_parallel(changed, changes)), axis=0)
             if np.ptp(self.motions, axis=0).max() > 1:  # new things come in at the edges
                 moving[[0, -1]] = moving[:, [0, -1]] = True
             self._grey_out(moving)
@@ -98,15 +98,20 @@ class KeyFrame:
         on_progress: Progress,
         hidden: Sequence[Window],
     ) -> None:
-        """The background of the frame that it reaches by this motion, hidden parts included."""
+        """The background of the frame that it reaches by this motion."""
         change = source.colour - moved(self._pixels, motion)
         noise = self._agreement(change) * (change - blurred(change, 2 * SPREAD))
         steadied, change = replace(source, colour=source.colour - noise), change - noise
+        windows: list[Window] = []
+        if not self._fast:
+            windows += _windows(_changed_blocks(steadied.colour, change, self._noise))
+        if sum(change[window].size for window in windows) > MOST_CHANGED * change.size:
+            enlarge_background(canvas, steadied, engine, on_progress, hidden)
+            return
         shared = moved(self._enlarged, rescaled_motion(motion, canvas.scale), LINEAR)
         canvas.colour[:] = _plus_interpolated(shared, change)
-        if not self._fast:
-            for window in _windows(_changed_blocks(steadied.colour, change, self._noise)):
-                _enlarge_again(canvas, window, steadied, engine)
+        for window in windows:
+            _enlarge_again(canvas, window, steadied, engine)
 
     def _grey_out(self, blocks: np.ndarray) -> None:
         """Where it is blank, each frame shows its own interpolated pixels and no others."""
@@ -132,10 +137,13 @@ def _noise(pixels: np.ndarray) -> float:
 
 
 def _enlarged(like: Source, pixels: np.ndarray, scale: int, engine: Engine | None) -> np.ndarray:
+    """At the network's own scale first, since OpenCV resizes much faster than Pillow."""
     source = replace(like, colour=pixels.clip(0, 1), alpha=pixels[..., :0])
-    canvas = Canvas(source, scale)
+    canvas = Canvas(source, engine.spec.scale if engine else scale)
     enlarge_background(canvas, source, engine, no_progress)
-    return canvas.values
+    if canvas.scale == scale:
+        return canvas.values
+    return resized(canvas.values, scale * pixels.shape[1], scale * pixels.shape[0])
 
 
 def _enlarge_again(canvas: Canvas, window: Window, source: Source, engine: Engine | None) -> None:

@@ -252,7 +252,7 @@ def test_only_a_few_frames_are_held_however_long_the_clip(portrait):
 
     pipeline = Pipeline(1, fast=True)
     restore_clip(Path("in.png"), Path("out.png"), pipeline, on_frame=count)
-    assert max(held) <= 24
+    assert max(held) <= 32
 
 
 def test_the_result_does_not_depend_on_the_threads(portrait):

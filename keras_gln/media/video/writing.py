@@ -19,10 +19,10 @@ CONTAINERS = {".m4v": "mp4", ".mkv": MATROSKA, ".mov": "mov", ".mp4": "mp4"}
 # With B-frames, an MP4 file whose frames are unevenly spaced would state the wrong length.
 # Colour is sampled between the pixels, and untagged it would be shown half a pixel to the left.
 HEVC_OPTIONS = {"crf": "16", "preset": "superfast", "bf": "0", "chroma_sample_location": "center"}
-# With the first two, x264's files are about as small as those of "veryfast", in half the time. The
-# rest keep it from saving bits on edges and colour, which is much of what was just restored.
-H264_OPTIONS = HEVC_OPTIONS | {"mbtree": "1", "rc-lookahead": "10"}
-H264_OPTIONS |= {"crf": "14", "aq-mode": "0", "chromaoffset": "-3"}
+# These take under half the time of "veryfast", for files that are a quarter larger. The second line
+# keeps x264 from saving bits on edges and colour, which is much of what was just restored.
+H264_OPTIONS = HEVC_OPTIONS | {"mbtree": "1", "rc-lookahead": "10", "coder": "cavlc"}
+H264_OPTIONS |= {"crf": "13", "aq-mode": "0", "chromaoffset": "-3"}
 SMALLEST_HEVC = 64  # x265 refuses some smaller or odd sizes, and crashes on others
 
 
