@@ -30,7 +30,7 @@ from calls import (
 from PIL import Image
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-ROUNDS, HEADS_A_ROUND = 20, 100
+ROUNDS, HEADS_A_ROUND = 20, 200
 
 
 class Traffic:
