@@ -54,7 +54,9 @@ def _listening(port: int) -> socket.socket:
 
 @contextmanager
 def _answering(app: ASGIApp, listener: socket.socket) -> Iterator[None]:
-    config = uvicorn.Config(app, lifespan="off", ws="none", log_level="error", proxy_headers=False)
+    config = uvicorn.Config(
+        app, lifespan="off", ws="none", log_config=None, log_level="error", proxy_headers=False
+    )
     server = uvicorn.Server(config)
     thread = Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()

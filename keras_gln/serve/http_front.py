@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -67,11 +68,13 @@ class HttpFront:
             app,
             lifespan="off",
             ws="none",
+            log_config=None,  # its own would close every other log handler in the process
             log_level="critical",
             proxy_headers=False,
             ssl_certfile=chain,
             ssl_keyfile=key,
         )
+        logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # its caller is told
         config.load()  # here, so that a fault is raised to the caller
         self._server = uvicorn.Server(config)
         self._thread = Thread(target=self._server.run, args=[[listener]], daemon=True)
