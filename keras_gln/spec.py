@@ -30,7 +30,7 @@ class Spec:
         margin: How much of a window's edge serves only as context for the rest.
         multiple: Each side that it is given must be a multiple of this.
         fixed: It takes nothing but a square of exactly one window.
-        heads_only: It draws faces, so the rest of a photo needs another model.
+        heads_only: It restores faces, so the rest of a photo needs another model.
         architecture: Its entry in the registry, if it has one.
     """
 

@@ -108,18 +108,18 @@ class Camera:
         if not self.paper_pitch >= 1:
             raise InputError(f"paper_pitch must be 1 or more, not {self.paper_pitch}")
 
-    def shoot(self, truth: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
+    def shoot(self, ground_truth: np.ndarray, scale: int, rng: np.random.Generator) -> np.ndarray:
         """Turn a grey or RGB uint8 picture into a model's input: floats in [0, 1].
 
         At a `scale` of 1 the picture keeps its size, as a scan does.
         """
         if scale not in OUTPUT_SCALES:
             raise InputError(f"scale must be 1, 2, 4 or 8, not {scale!r}")
-        levels = np.atleast_3d(truth)
+        levels = np.atleast_3d(ground_truth)
         if levels.dtype != np.uint8 or min(levels.shape[:2]) < scale:
             raise InputError(f"a camera takes a uint8 picture of at least {scale} pixels a side")
         (small,) = develop([Exposure(levels, *self.prepare(levels.shape, scale, rng))])
-        return from_levels(small if np.ndim(truth) == 3 else small[..., 0])
+        return from_levels(small if np.ndim(ground_truth) == 3 else small[..., 0])
 
     def prepare(
         self, shape: tuple[int, ...], scale: int, rng: np.random.Generator
@@ -164,7 +164,7 @@ class Camera:
 class Exposure(NamedTuple):
     """8-bit ground truth, and what `Camera.prepare` gave for it."""
 
-    truth: np.ndarray
+    ground_truth: np.ndarray
     shot: Shot
     noise: np.ndarray
 
@@ -172,7 +172,7 @@ class Exposure(NamedTuple):
 def develop(exposures: Iterable[Exposure]) -> list[np.ndarray]:
     """The low-resolution 8-bit pictures. Neighbours of one shape are made together."""
     pictures: list[np.ndarray] = []
-    for _, alike in groupby(exposures, lambda each: (each.truth.shape, each.noise.shape)):
+    for _, alike in groupby(exposures, lambda each: (each.ground_truth.shape, each.noise.shape)):
         batch = (np.array(part, np.float32) for part in zip(*alike, strict=True))
         pictures += list(photograph(*batch).numpy().astype(np.uint8))
     return pictures

@@ -48,22 +48,23 @@ class Shot(NamedTuple):
 @tf.function(
     autograph=False, input_signature=[BATCH, tf.TensorSpec((None, len(Shot._fields))), BATCH]
 )
-def photograph(truths: tf.Tensor, settings: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
+def photograph(ground_truths: tf.Tensor, settings: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
     """Low-resolution pictures of the size of `noise`, which is added. A row is a `Shot`.
 
     Until it is enlarged, a picture that is taken smaller lies in the top left of its place.
     """
     shots, size = Shot(*tf.unstack(settings, axis=1)), tf.shape(noise)[1:3]
-    margin = LENS_MARGIN * tf.maximum(tf.shape(truths)[1] // size[0], 4)
-    margin = tf.minimum(margin, tf.shape(truths)[1:3])
+    margin = LENS_MARGIN * tf.maximum(tf.shape(ground_truths)[1] // size[0], 4)
+    margin = tf.minimum(margin, tf.shape(ground_truths)[1:3])
     is_smeared = (shots.defocus > 0) | (shots.shake_down != 0) | (shots.shake_across != 0)
-    truths = for_some(is_smeared, partial(_smeared, margin=margin), truths, shots)
+    ground_truths = for_some(is_smeared, partial(_smeared, margin=margin), ground_truths, shots)
 
     whole = [
-        tf.cast(tf.fill(tf.shape(shots.kind), tf.shape(truths)[n]), tf.float32) for n in (1, 2)
+        tf.cast(tf.fill(tf.shape(shots.kind), tf.shape(ground_truths)[n]), tf.float32)
+        for n in (1, 2)
     ]
     taken = [shots.height, shots.width]
-    small = _resized(truths, whole, taken, size, tf.cast(shots.kind, tf.int32), shots.blur)
+    small = _resized(ground_truths, whole, taken, size, tf.cast(shots.kind, tf.int32), shots.blur)
     small = for_some(shots.dot_pitch > 0, _halftoned, small, shots)
     small = for_some(shots.sharpening > 0, _sharpened, small, shots)
     small = whole_levels(small + noise)

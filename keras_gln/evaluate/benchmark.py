@@ -80,7 +80,7 @@ class Benchmark:
         for some in in_groups(faces, lambda _: side**2, PIXELS_AT_ONCE):
             for condition in self.conditions:
                 exposures = [face[condition] for _, face in some]
-                ground_truths = [exposure.truth for exposure in exposures]
+                ground_truths = [exposure.ground_truth for exposure in exposures]
                 yield condition, [path for path, _ in some], develop(exposures), ground_truths
 
     def _portraits(self, side: int) -> Iterator[tuple[Path, Portrait]]:

@@ -38,7 +38,7 @@ class Pipeline:
     """Threads may share one, and it pickles. `keras_gln.upscale` describes the arguments.
 
     Args:
-        detector: None is MTCNN, except that a tiny picture is taken as one cropped head.
+        detector: None is MTCNN, except that a thumbnail is taken as one cropped head.
         open_engine: Finds the engine for a face model, in this process unless told otherwise.
         open_background: The same for the models that enlarge backgrounds.
     """
@@ -80,14 +80,9 @@ class Pipeline:
     def analyse(self, source: Source, boxes: Sequence[Face] = ()) -> Scene:
         """Where the heads are, and how much detail they and the picture really have."""
         with thread_limit(self.threads):
+            scene = locate(source, self.detector, boxes, self.reduce or self._reduction(source))
             if self.reduce:
-                return with_reduction(
-                    locate(source, self.detector, boxes, self.reduce), self.reduce
-                )
-            is_measured = self.detector is whole_frame or not self.models.is_own_for_photos
-            scene = locate(
-                source, self.detector, boxes, measure_picture(source) if is_measured else None
-            )
+                return with_reduction(scene, self.reduce)
             scene = measure_parts(scene, given=scene.heads[: len(boxes)])
         return replace(scene, is_sharp=False) if self.keep_background else scene
 
@@ -114,26 +109,23 @@ class Pipeline:
         background: Background,
         on_progress: Progress,
     ) -> Restoration:
+        """The background, then each head, and then any caption that is sharper than both."""
         canvas = Canvas(scene.source, self.scale)
-        unreduced = Scene(scene.source, scene.heads)
         if not any(crop.hides_background for crop in crops):
-            behind = unreduced if self.keep_background else scene
+            behind = scene.unreduced() if self.keep_background else scene
+            engine = self.models.for_background(behind, self.scale, plain=self.keep_background)
+            low_res, hidden = reduced(behind.source, behind.reduction), [c.opaque for c in crops]
             background(
-                canvas,
-                reduced(scene.source, behind.reduction),
-                self.models.for_background(behind, self.scale, plain=self.keep_background),
-                part_of(on_progress, 0, 0.5 if crops else 1),
-                [crop.opaque for crop in crops],
+                canvas, low_res, engine, part_of(on_progress, 0, 0.5 if crops else 1), hidden
             )
         for done, crop in enumerate(crops, start=1):
             composite(canvas, crop, next(enhanced))
             on_progress(0.5 + 0.5 * done / len(crops))
         if scene.sharp_parts is not None:
-            engine = self.models.for_background(unreduced, self.scale, plain=True)
+            engine = self.models.for_background(scene.unreduced(), self.scale, plain=True)
             keep_sharp_parts(canvas, scene.source, scene.sharp_parts, engine)
-        return Restoration(
-            scene, self.scale, canvas.values, describe_faces(scene, crops, self.models)
-        )
+        faces = describe_faces(scene, crops, self.models)
+        return Restoration(scene, self.scale, canvas.values, faces)
 
     def read(self, picture: Picture) -> Source:
         return Source.of(picture, self.check_size, self.keep_metadata)
@@ -149,3 +141,7 @@ class Pipeline:
                 f"{width}x{height} is too large; at x{self.scale} "
                 f"the limit is {limit / 1e6:g} megapixels"
             )
+
+    def _reduction(self, source: Source) -> float | None:
+        is_for_own_model = self.models.is_own_for_photos and self.detector is not whole_frame
+        return None if is_for_own_model else measure_picture(source)

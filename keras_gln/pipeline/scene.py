@@ -44,11 +44,14 @@ class Scene:
     @property
     def is_one_head(self) -> bool:
         """Whether the picture is a cropped head, which is to say that its one head frames it."""
-        height, width = self.source.colour.shape[:2]
-        frame = width / 2, height / 2, max(height, width)
-        return (
-            len(self.heads) == 1 and (self.heads[0].x, self.heads[0].y, self.heads[0].side) == frame
-        )
+        if len(self.heads) != 1:
+            return False
+        (head,), (height, width) = self.heads, self.source.colour.shape[:2]
+        return (head.x, head.y, head.side) == (width / 2, height / 2, max(height, width))
+
+    def unreduced(self) -> "Scene":
+        """As if the picture had not been measured as a whole."""
+        return Scene(self.source, self.heads)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,6 @@ function closeUp(result, face, number, onLook, onRemove, onLost) {
 }
 
 function describe({ model, resolution, isDoubtful }) {
-  if (!model) return "Sharp already, so left alone";
+  if (!model) return "Left as it is";
   return `From ${Math.round(resolution)} pixels${isDoubtful ? ", so largely a guess" : ""}`;
 }

@@ -14,7 +14,7 @@ class GraphWindows:
     def __init__(self, pictures: tf.Tensor, spec: Spec) -> None:
         self._pictures, self._scale = pictures, spec.scale
         self._batch, height, width, _ = tf.unstack(tf.shape(pictures))
-        self._rows, self._columns = _Axis(1, height, spec), _Axis(2, width, spec)
+        self._rows, self._columns = _WindowAxis(1, height, spec), _WindowAxis(2, width, spec)
 
     def sides(self) -> tf.Tensor:
         """The height and width of each."""
@@ -39,7 +39,7 @@ class GraphWindows:
         return _grey_kept(self._pictures, columns.joined(rows.joined(mosaic)))
 
 
-class _Axis:
+class _WindowAxis:
     """Where the windows lie along one axis. In a mosaic, they lie side by side with no overlap."""
 
     def __init__(self, axis: int, length: tf.Tensor, spec: Spec) -> None:
