@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from keras_gln import InputError, PhotoUpscaler, Upscaler
-from keras_gln.threads import cpu_quota, thread_count, thread_limit
+from keras_gln.threads import cpu_quota, one_ahead, thread_count, thread_limit
 
 
 def v1(quota):
@@ -75,3 +75,25 @@ def test_a_daemon_with_no_standard_streams_gets_its_result(small, tmp_path, when
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     Upscaler(fast=True)(tmp_path / "small.png").save(tmp_path / "expected.png")
     assert (tmp_path / "large.png").read_bytes() == (tmp_path / "expected.png").read_bytes()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_one_ahead_keeps_order_limit_and_errors(threads):
+    def items():
+        yield from ((number, thread_count()) for number in range(3))
+        raise KeyError
+
+    with thread_limit(threads):
+        ahead = one_ahead(items())
+        assert [next(ahead) for _ in range(3)] == [(number, threads) for number in range(3)]
+        with pytest.raises(KeyError):
+            next(ahead)
+
+
+def test_one_ahead_makes_one_more_and_leaves_no_thread():
+    numbers, before = iter(range(9)), threading.active_count()
+    with thread_limit(2):
+        ahead = one_ahead(numbers)
+        next(ahead)
+        ahead.close()
+    assert (next(numbers), threading.active_count()) == (2, before)

@@ -44,7 +44,7 @@ def restore_frames(
     pipeline.models = pipeline.models.for_clips()
     tracked = zip(frames, tracking.by_frame(), strict=False)
     groups = _cropped_groups(tracked, pipeline)
-    fused = fuse(map(enhance_frames, groups))
+    fused = fuse(enhance_frames(group, pipeline.models.is_fast) for group in groups)
     with closing(one_ahead(_with_backgrounds(group, pipeline) for group in fused)) as ready:
         for jobs in ready:
             threads = frame_threads(jobs[0][0].scene.source)

@@ -50,13 +50,14 @@ class EnhancedHead:
 
     crop: Crop
     pixels: np.ndarray
+    fast: bool = False
 
     @cached_property
     def plane(self) -> np.ndarray:
-        """What is fused. For a large head, it is half the size: little that flickers is finer."""
+        """What is fused. Half the size is three times as quick, and loses 0.1 dB of the gain."""
         height, width, _ = self.pixels.shape
-        is_large = height * width > LARGE_PIXELS
-        return resized(self.pixels, width // 2, height // 2) if is_large else self.pixels
+        is_halved = self.fast or height * width > LARGE_PIXELS
+        return resized(self.pixels, width // 2, height // 2) if is_halved else self.pixels
 
     @property
     def scale(self) -> float:
@@ -104,16 +105,15 @@ class Past(NamedTuple):
     flows: Sequence[Flow] = ()  # onwards from its head, as far as it looked ahead
 
 
-def enhance_frames(frames: Sequence[CroppedFrame]) -> list[EnhancedFrame]:
+def enhance_frames(frames: Sequence[CroppedFrame], fast: bool = False) -> list[EnhancedFrame]:
     """Track by track, since a network takes time to change the size of its input."""
     jobs = sorted((track, index) for index, frame in enumerate(frames) for track in frame.crops)
     outputs = dict(zip(jobs, enhance(frames[n].crops[track] for track, n in jobs), strict=True))
 
     def turned_back(crop: Crop, output: np.ndarray) -> EnhancedHead:
         pixels = np.ascontiguousarray(np.rot90(output, crop.turns))
-        return EnhancedHead(
-            replace(crop, pixels=np.rot90(crop.pixels, crop.turns), turns=0), pixels
-        )
+        crop = replace(crop, pixels=np.rot90(crop.pixels, crop.turns), turns=0)
+        return EnhancedHead(crop, pixels, fast)
 
     return [
         EnhancedFrame(

@@ -14,6 +14,7 @@ from keras_gln.pipeline.fuse import CroppedFrame, enhance_frames, fuse
 from keras_gln.pipeline.pipeline import Pipeline
 from keras_gln.pipeline.scene import Scene
 from keras_gln.pipeline.track import Tracking
+from keras_gln.threads import in_parallel
 
 NEIGHBOUR_PIXELS = 100_000  # in the faces on one side of the best, so a very large one gets fewer
 
@@ -24,6 +25,14 @@ def best_stills(
     frames: Iterable[ClipFrame], tracking: Tracking, pipeline: Pipeline
 ) -> Iterator[CloseUp]:
     """In the order in which they are complete. Each head gets the model that a photo's would."""
+    pipeline = for_close_ups(pipeline)
+    return in_parallel(lambda each: _still(*each, pipeline), _gathered(frames, tracking))
+
+
+def _gathered(
+    frames: Iterable[ClipFrame], tracking: Tracking
+) -> Iterator[tuple[Track, Mapping[int, View]]]:
+    """Each track, with its views by their frames' numbers, as soon as it has them all."""
     tracks = {track.id: track for track in tracking.tracks}
     wanted = {track.id: _neighbourhood(track) for track in tracking.tracks}
     views: dict[int, dict[int, View]] = defaultdict(dict)
@@ -37,7 +46,7 @@ def best_stills(
                 centred = replace(Head.around(head.as_face()), grid=head.grid)
                 views[track][number] = centred, around(Scene(frame.source, []), centred)
             if number == wanted[track][-1]:
-                yield _still(tracks[track], views.pop(track), for_close_ups(pipeline))
+                yield tracks[track], views.pop(track)
 
 
 def _neighbourhood(track: Track) -> list[int]:
