@@ -10,12 +10,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL.Image import Resampling
 
+from keras_gln.faces.grid import Grid
 from keras_gln.faces.heads import Head, Window
 from keras_gln.faces.reduction import reduce
 from keras_gln.media.pixels import luma, resize
 
 CORE = 0.6  # of a head's side, which is never cut off
-SHARPER = 1.5  # times what the grid leaves unexplained in a line through the core
+# A line is sharper if the grid leaves this many times as much unexplained as in the core, in a mean
+# of this power. A soft head's grain is even, so there a few sharp edges must count for more.
+TRACED_TEST, SOFT_TEST = (1.5, 1), (1.3, 2)
 FAINT = 0.5 / 255
 # What the source pixels leave unexplained is noise up to this many times the usual, or this level.
 NOISE_SPREAD, NOISE_LEVEL = 3, 1.5 / 255
@@ -36,9 +39,9 @@ def coarse_extent(head: Head, picture: np.ndarray, window: Window) -> Window:
             head.window(round(CORE * head.side), picture.shape), window, strict=True
         )
     )
-    plane, period = plane[..., 0], math.ceil(head.grid.period)
-    top, bottom = _coarse_lines(plane[:, columns], unexplained[:, columns], rows, period)
-    left, right = _coarse_lines(plane[rows].T, unexplained[rows].T, columns, period)
+    plane = plane[..., 0]
+    top, bottom = _coarse_lines(plane[:, columns], unexplained[:, columns], rows, head.grid)
+    left, right = _coarse_lines(plane[rows].T, unexplained[rows].T, columns, head.grid)
     down, across = window[0].start, window[1].start
     return slice(down + top, down + bottom), slice(across + left, across + right)
 
@@ -74,12 +77,13 @@ def _above(finer: np.ndarray, noise: float) -> np.ndarray | None:
 
 
 def _coarse_lines(
-    lines: np.ndarray, unexplained: np.ndarray, core: slice, period: int
+    lines: np.ndarray, unexplained: np.ndarray, core: slice, grid: Grid
 ) -> tuple[int, int]:
+    (sharper, power), period = TRACED_TEST if grid.is_traced else SOFT_TEST, math.ceil(grid.period)
     # A median passes over the single lines that a blocky grid gives to the wrong block.
-    padded = np.pad(unexplained.mean(1), 2, "edge")
+    padded = np.pad((unexplained**power).mean(1) ** (1 / power), 2, "edge")
     finer = np.median(sliding_window_view(padded, 5), axis=1)
-    is_sharp = finer > SHARPER * np.median(finer[core]) + FAINT
+    is_sharp = finer > sharper * np.median(finer[core]) + FAINT
     steps = np.abs(np.diff(lines, axis=0)).mean(1)
     start = len(lines) - _end(is_sharp[::-1], steps[::-1], len(lines) - core.start, period)
     return start, _end(is_sharp, steps, core.stop, period)

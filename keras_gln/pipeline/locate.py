@@ -29,10 +29,10 @@ def locate(
     given = [Head.around(_within(source, checked_face(box))) for box in boxes]
     usual = mtcnn if given else mtcnn_or_whole_frame
     can_reduce = detector in (None, mtcnn) and source.side > TIGHT_CROP
+    faces: Sequence[Face] = ()
     if can_reduce and reduction and reduction >= SPECKLED:
         faces = _found_once_reduced(source.colour, reduction)
-    else:
-        faces = _detect(source, usual if detector is None else detector)
+    faces = faces or _detect(source, usual if detector is None else detector)
     heads = [head for head in map(Head.around, faces) if not any(map(head.overlaps, given))]
     return Scene(source, given + heads, reduction)
 
