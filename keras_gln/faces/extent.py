@@ -22,11 +22,8 @@ TRACED_TEST, SOFT_TEST = (1.5, 1), (1.3, 2)
 FAINT = 0.5 / 255
 # What the source pixels leave unexplained is noise up to this many times the usual, or this level.
 NOISE_SPREAD, NOISE_LEVEL = 3, 1.5 / 255
-CAPTION_LEVEL, CAPTION_SHARE = (
-    3 / 255,
-    0.2,
-)  # its least contrast, and the most of a picture it covers
-FEWEST_PATCHES = 6
+# A caption's least contrast, the most of a picture that it covers, and the least, in patches.
+CAPTION_LEVEL, CAPTION_SHARE, FEWEST_PATCHES = 3 / 255, 0.2, 6
 
 
 def coarse_extent(head: Head, picture: np.ndarray, window: Window) -> Window:
