@@ -18,6 +18,7 @@ GRAPH = Path(__file__).with_name("reduction.tflite")
 PATCH, MOST_PATCHES = 32, 64
 SURE = 0.3  # the log-odds above which a picture is restored
 COARSE = 2.2  # a patch shows too little of anything coarser, so it is judged again at half its size
+LONGEST_STEP = 8
 LEAST_PICTURE = 0.08  # the contrast between broad areas, as a share of that between pixels
 
 RING_EDGES = (0.5, 1.5, 2.5, 3.5, 4.5, 5.5, 7, 8.5, 10.5, 12.5, 15, 18, 24)  # in cycles a patch
@@ -33,7 +34,7 @@ def best_reduction(pixels: np.ndarray) -> float | None:
     if odds < SURE or _is_all_texture(patches):
         return None
     step, remaining = 1, factor
-    while remaining > COARSE and min(pixels.shape[:2]) >= 4 * PATCH * step:
+    while remaining > COARSE and step < LONGEST_STEP and min(pixels.shape[:2]) >= 4 * PATCH * step:
         step *= 2
         if (remaining := _judge(patches_of(pixels, step))[1]) > COARSE:
             factor = max(factor, step * remaining)

@@ -46,6 +46,8 @@ def measured(head: Head, picture: np.ndarray, reduction: float | None = None) ->
 
 def enlargement(picture: np.ndarray, reduction: float) -> float | None:
     """The factor that all of a soft picture was enlarged by, if two distant parts show one."""
+    if max(picture.shape[:2]) <= 2 * TRACED_SIDE or reduction * FEWEST_PIXELS > TRACED_SIDE / 2:
+        return None
     (height, width), periods = picture.shape[:2], []
     for share in (0.3, 0.7):
         part = picture[Head(share * width, share * height, 0).window(TRACED_SIDE, picture.shape)]

@@ -12,7 +12,6 @@ from keras_gln.faces.reduction import best_reduction
 from keras_gln.faces.resolution import (
     COARSEST_DIRECT,
     SMALLEST_MEASURED,
-    TRACED_SIDE,
     enlargement,
     is_coarse,
     measured,
@@ -34,7 +33,7 @@ def measure_picture(source: Source) -> float | None:
     if min(source.colour.shape[:2]) < SMALLEST_MEASURED:
         return None
     factor = best_reduction(source.colour)
-    if factor and factor >= LEAST_REDUCTION and source.side > 2 * TRACED_SIDE:
+    if factor and factor >= LEAST_REDUCTION:
         factor = max(factor, OF_ENLARGEMENT * (enlargement(source.colour, factor) or 0))
     least = COARSEST_DIRECT if source.side <= THUMBNAIL else LEAST_REDUCTION
     return 1.0 if factor and factor < least else factor
