@@ -36,9 +36,12 @@ class Recording:
         """`matrix` and `color_range` set how the pixels are stored; any other setting is a tag."""
         height, width, channels = pictures[0].shape
         rotation, matrix = settings.pop("rotation", (0,)), settings.pop("matrix", "ITU601")
-        quality = {"crf": "2", "qmin": "1", "qmax": "2", "x265-params": "log-level=none"} | (
-            options or {}
-        )
+        quality = {"qmin": "1", "qmax": "2"}
+        if codec.startswith(("libx26", "libvpx", "libsvtav1", "libaom")):
+            quality["crf"] = "2"
+        if codec == "libx265":
+            quality["x265-params"] = "log-level=none"
+        quality |= options or {}
         tick = MILLISECOND if times else Fraction(1, 25)
         stream = self.file.add_stream(
             codec, 25, quality, width=width, height=height, time_base=tick

@@ -82,7 +82,9 @@ class _Dispatcher:
             threads=worker.settings.threads or 1,  # since each of Dask's threads has a group
         )
         self._client, self._token = client, worker.writer.token
-        self._remote = _RemoteWorker(replace(worker, settings=settings), os.getcwd(), lock_file)
+        self._remote = _RemoteWorker(
+            replace(worker, settings=settings), os.getcwd(), lock_file, PULSE_SECONDS
+        )
         self._out: dict[int, tuple[Any, list[Draft]]] = {}
         self._shares: dict[int, float] = {}
         self._answered = SimpleQueue[int]()
@@ -172,6 +174,7 @@ class _RemoteWorker:
     worker: Worker
     directory: str
     lock_file: Path
+    pulse_seconds: float
 
     def do(self, number: int, drafts: list[Draft]) -> tuple[list[Draft], list[str]]:
         """Returns the drafts, staged, and any warnings."""
@@ -199,12 +202,12 @@ class _RemoteWorker:
 
     def _progress(self, group: int, done: int) -> Progress:
         """It also ends the work on a long clip, once its job is gone."""
-        due = time.monotonic() + PULSE_SECONDS
+        due = time.monotonic() + self.pulse_seconds
 
         def send(share: float) -> None:
             nonlocal due
             if time.monotonic() > due:
-                due = time.monotonic() + PULSE_SECONDS
+                due = time.monotonic() + self.pulse_seconds
                 self._check_job()
                 note = {"job": self.worker.writer.token, "group": group, "done": done + share}
                 distributed.get_worker().log_event(PROGRESS_TOPIC, note)

@@ -196,6 +196,7 @@ def test_jpeg_xl_is_refused_where_its_colours_cannot_be_known(upscale, small, mo
         upscale(stored)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 @pytest.mark.parametrize("name", ["AVIF", "BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP"])
 def test_spoilt_bytes_give_a_picture_or_one_cause(small, name):
     exif, rng = Image.Exif(), np.random.default_rng(0)

@@ -1,8 +1,8 @@
 """When a run validates, what that may cost, and which model it keeps."""
 
 import signal
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -84,7 +84,10 @@ def test_validation_is_paid_for_out_of_the_minutes(gln, faces, tiny, monkeypatch
 
         return call
 
-    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    for module in "chief", "run":  # not all of `time`, by which other tests' servers still run
+        monkeypatch.setattr(
+            f"keras_gln.train.{module}.time", SimpleNamespace(monotonic=lambda: now[0])
+        )
     monkeypatch.setattr(Position, "count_step", slowed(Position.count_step, 1))
     monkeypatch.setattr(Monitor, "score", slowed(Monitor.score, 20))
     assert gln("fit", "--init", tiny, "--data", faces, "--minutes", 1, "--out", RUN).status == 0
