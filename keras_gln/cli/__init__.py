@@ -18,6 +18,9 @@ COMMANDS = ("upscale", "demo", "models", "evaluate", "fit", "ablate", "export", 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(sys.argv[1:] if argv is None else argv)
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if arguments.command in ("upscale", "demo", "serve"):
+        # Its pool would spin against our threads, and its size would change how pixels round.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     logging.getLogger("keras_gln").handlers = [ReportHandler()]
     logging.getLogger("keras_gln").propagate = False

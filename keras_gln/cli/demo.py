@@ -1,7 +1,6 @@
 """Open a demo in the browser, served to this machine alone."""
 
 import argparse
-import os
 import signal
 import time
 from contextlib import suppress
@@ -17,7 +16,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as for `gln upscale`
     import webbrowser
 
     from keras_gln.demo.server import serving

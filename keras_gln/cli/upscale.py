@@ -126,17 +126,14 @@ def suffix(text: str) -> str:
 
 def run(arguments: argparse.Namespace) -> int:
     _check_options(arguments)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool would spin against our workers
     from keras_gln.batch.job import run_job
-    from keras_gln.media.kinds import Kind
     from keras_gln.startup import reuse_freed_memory
 
+    reuse_freed_memory()  # every tile and frame needs the same large buffers
     with ExitStack() as stack:
         streams, runner = Streams(stack), _runner(arguments)
         plan = _plan(arguments, streams)
         _add_boxes(arguments, plan, streams)
-        if any(task.target.lower().endswith(tuple(Kind.VIDEO.suffixes)) for task in plan.tasks):
-            reuse_freed_memory()  # every frame needs the same large buffers
         settings = _settings(arguments, stack)
         scale = settings.pipeline().scale
         lines = _open_report(arguments, plan, stack) if arguments.json else None

@@ -1,5 +1,6 @@
 """Saves pictures in the format that a file's name asks for."""
 
+import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,6 +40,7 @@ DPI_IN_EXIF = {"AVIF", "HEIF", "WEBP"}
 NO_RESOLUTION = {"resolution": 1, "resolution_unit": NO_UNIT}  # TIFF requires the tags
 MAX_SIDES = {"GIF": 65_535, "JPEG": 65_500, "WEBP": 16_383}
 QUALITY = 95  # the usual 75 would undo the new detail
+HUGE_JPEG = 16_000_000  # pixels
 
 
 class DescribedPicture(Image.Image):
@@ -77,6 +79,8 @@ def save_picture(
         save_png(levels, file, info)
     elif name == "TIFF":
         save_tiff([(levels, portable(info, channels < 3))], file)
+    elif name == "JPEG" and channels == 3 and levels[..., 0].size > HUGE_JPEG:
+        _save_huge_jpeg(shallow(levels), file, info)
     else:
         picture, options = for_pillow(to_picture(levels), name, info)
         _save(picture, file, name, options | {"quality": QUALITY})
@@ -119,6 +123,21 @@ def on_white(picture: Image.Image) -> Image.Image:
     flat = Image.new(picture.mode.removesuffix("A"), picture.size, "white")
     flat.paste(picture, mask=picture)
     return flat
+
+
+def _save_huge_jpeg(levels: np.ndarray, file: IO[bytes], info: Mapping[str, Any]) -> None:
+    """Pillow would first copy the pixels, which takes five times as long as encoding them.
+
+    So it supplies only the metadata, which is all that comes before the first table.
+    """
+    import imagecodecs
+
+    described, plain = io.BytesIO(), io.BytesIO()
+    save_picture(levels[:1, :1], described, ".jpg", info)
+    save_picture(levels[:1, :1], plain, ".jpg")
+    first_table = plain.getvalue().index(b"\xff\xdb")
+    encoded = memoryview(imagecodecs.jpeg8_encode(np.ascontiguousarray(levels), QUALITY))
+    file.writelines([described.getvalue()[: first_table - plain.tell()], encoded[first_table:]])
 
 
 def _save(picture: Image.Image, file: Any, name: str | None, options: dict[str, Any]) -> None:

@@ -396,3 +396,12 @@ def test_a_tiff_is_read_as_pillow_shows_it(gln, picture, mode, compression, orie
     np.testing.assert_array_equal(
         np.rint(255 * Source.of("a.tif", check_readable).colour).squeeze(), shown
     )
+
+
+@pytest.mark.parametrize("info", [{}, {"dpi": (300, 150), "icc_profile": b"\xff\xdb" * 50_000}])
+def test_a_huge_jpeg_is_the_file_that_pillow_writes(small, monkeypatch, info):
+    monkeypatch.setattr("keras_gln.media.writing.HUGE_JPEG", 100)
+    ours, pillows = io.BytesIO(), io.BytesIO()
+    save_picture(np.asarray(small), ours, ".jpg", info)
+    small.save(pillows, "JPEG", quality=95, **info)
+    assert ours.getvalue() == pillows.getvalue()
