@@ -21,6 +21,7 @@ from keras_gln.media.animation import Frame
 from keras_gln.media.atomic import Writer
 from keras_gln.media.files import naming, read_picture
 from keras_gln.media.kinds import Kind, kind_of, kind_of_picture
+from keras_gln.media.pixels import area
 from keras_gln.media.source import Source
 from keras_gln.media.writing import FORMATS, check_fits, save_picture
 from keras_gln.pipeline.close_ups import CloseUp, restore_faces
@@ -60,7 +61,7 @@ class Worker:
                     self._identify(draft)
         small = ((d, source) for d in drafts if d.is_due and (source := self._read_small(d.task)))
         with thread_limit(self.settings.threads):
-            for batch in in_groups(small, lambda pair: pair[1].colour[..., 0].size, BATCH_PIXELS):
+            for batch in in_groups(small, lambda pair: area(pair[1].colour), BATCH_PIXELS):
                 self._stage_batch(batch)
         return drafts
 

@@ -16,6 +16,7 @@ from keras_gln.data.real_pairs import RealPairs
 from keras_gln.errors import InputError
 from keras_gln.evaluate.baselines import BASELINES, interpolate
 from keras_gln.evaluate.conditions import REAL, Conditions
+from keras_gln.media.pixels import area
 from keras_gln.runtime.engine import Engine
 from keras_gln.runtime.local import open_model
 from keras_gln.spec import FACE_SIZE
@@ -95,7 +96,7 @@ class Benchmark:
         pairs = RealPairs(self.paths, low_res, scale, colour=True)
         self.unusable |= set(self.paths) - set(pairs.paths)
         faces = ((path, *pairs[index]) for index, path in enumerate(pairs.paths))
-        for some in in_groups(faces, lambda face: face[2][..., 0].size, PIXELS_AT_ONCE):
+        for some in in_groups(faces, lambda face: area(face[2]), PIXELS_AT_ONCE):
             paths, inputs, ground_truths = zip(*some, strict=True)
             yield REAL, paths, inputs, ground_truths
 

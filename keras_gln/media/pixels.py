@@ -20,6 +20,10 @@ def luma(pixels: Pixels) -> Pixels:
     return pixels if pixels.shape[-1] == 1 else pixels @ LUMA_WEIGHTS
 
 
+def area(pixels: np.ndarray) -> int:
+    return pixels.shape[0] * pixels.shape[1]
+
+
 def is_grey(pixels: np.ndarray) -> bool:
     """Whether they have no colour, even if stored as RGB."""
     return all((pixels[..., 0] == pixels[..., other]).all() for other in range(1, pixels.shape[-1]))

@@ -14,6 +14,7 @@ from keras_gln.media.atomic import atomic_file
 from keras_gln.media.files import naming
 from keras_gln.media.metadata import NO_UNIT, exif_with_dpi, portable
 from keras_gln.media.pictures import in_srgb, shallow, to_picture
+from keras_gln.media.pixels import area
 from keras_gln.media.png import save_png
 from keras_gln.media.tiff import save_tiff
 
@@ -79,7 +80,7 @@ def save_picture(
         save_png(levels, file, info)
     elif name == "TIFF":
         save_tiff([(levels, portable(info, channels < 3))], file)
-    elif name == "JPEG" and channels == 3 and levels[..., 0].size > HUGE_JPEG:
+    elif name == "JPEG" and channels == 3 and area(levels) > HUGE_JPEG:
         _save_huge_jpeg(shallow(levels), file, info)
     else:
         picture, options = for_pillow(to_picture(levels), name, info)

@@ -21,6 +21,7 @@ from keras_gln.media.clip import Clip, ClipFrame, open_animation, open_video
 from keras_gln.media.files import naming
 from keras_gln.media.kinds import Kind, kind_of
 from keras_gln.media.motion import without_opencv_threads
+from keras_gln.media.pixels import area
 from keras_gln.pipeline.background import Background
 from keras_gln.pipeline.close_ups import CloseUp
 from keras_gln.pipeline.enhance import BATCH_PIXELS
@@ -157,5 +158,5 @@ def _restore_pages(
 ) -> Generator[Restoration, None, None]:
     """They are unrelated pictures, and small ones share a batch."""
     sources = (page.source for page in pages)
-    for group in in_groups(sources, lambda source: source.colour[..., 0].size, BATCH_PIXELS):
+    for group in in_groups(sources, lambda source: area(source.colour), BATCH_PIXELS):
         yield from pipeline.restore(group, boxes)

@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 import numpy as np
 
 from keras_gln.errors import InputError
+from keras_gln.media.pixels import area
 from keras_gln.pipeline.components import restore_components
 from keras_gln.pipeline.crop import Crop
 from keras_gln.pipeline.tiling import Windows
@@ -18,7 +19,7 @@ BATCH_PIXELS = BATCH_SIZE * 32**2
 def enhance(crops: Iterable[Crop]) -> Generator[np.ndarray, None, None]:
     """Each crop's output, in order. Only a few batches are held at a time."""
     jobs = ((crop.pixels, crop.model.engine) for crop in crops)
-    batches = in_groups(jobs, lambda job: _area(job[0]), BATCH_PIXELS)
+    batches = in_groups(jobs, lambda job: area(job[0]), BATCH_PIXELS)
     for outputs in in_parallel(enlarge_together, batches):
         yield from outputs
 
@@ -42,9 +43,5 @@ def _run(engine: Engine, inputs: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
             raise InputError("the model gave NaN or infinite values, so its weights are damaged")
         return restore_components(outputs, engine.components)
 
-    for outputs in in_parallel(run_batch, in_groups(inputs, _area, BATCH_PIXELS)):
+    for outputs in in_parallel(run_batch, in_groups(inputs, area, BATCH_PIXELS)):
         yield from outputs
-
-
-def _area(pixels: np.ndarray) -> int:
-    return pixels.shape[0] * pixels.shape[1]

@@ -7,6 +7,7 @@ from typing import Literal
 
 from keras_gln.errors import InputError
 from keras_gln.faces.face import Face
+from keras_gln.media.pixels import area
 from keras_gln.media.source import Picture, Source
 from keras_gln.pipeline.enhance import BATCH_PIXELS
 from keras_gln.pipeline.pipeline import Pipeline
@@ -37,8 +38,8 @@ def restore_each(
             failure = error
 
     restore = partial(_restore_group, pipeline, boxes, on_progress)
-    for is_small, alike in groupby(sources(), lambda item: _area(item) <= SMALL_PICTURE):
-        groups = in_groups(alike, _area, BATCH_PIXELS)
+    for is_small, alike in groupby(sources(), lambda item: _weight(item) <= SMALL_PICTURE):
+        groups = in_groups(alike, _weight, BATCH_PIXELS)
         for outcomes in in_parallel(restore, groups, pipeline.threads if is_small else 1):
             for outcome in outcomes:
                 if errors == "raise" and isinstance(outcome, InputError):
@@ -74,6 +75,6 @@ def _restore_group(
     return [next(done) if isinstance(item, Source) else item for item in group]
 
 
-def _area(item: Source | InputError) -> int:
+def _weight(item: Source | InputError) -> int:
     """An error counts as a small head, so that a long run of them is not held back."""
-    return item.colour.shape[0] * item.colour.shape[1] if isinstance(item, Source) else 32**2
+    return area(item.colour) if isinstance(item, Source) else 32**2

@@ -17,6 +17,7 @@ from keras_gln.faces.tracking import Tracker, Trail
 from keras_gln.faces.tracks import Track, recorded_face
 from keras_gln.media.clip import ClipFrame
 from keras_gln.media.motion import is_cut, thumbnail
+from keras_gln.media.pixels import area
 from keras_gln.media.source import Source
 from keras_gln.pipeline.best_frame import best_record
 from keras_gln.pipeline.locate import locate, may_be_one_head
@@ -101,7 +102,7 @@ def track(
 
 def frame_threads(source: Source) -> int | None:
     """How many frames like this to work on at once. A large one has work for every core."""
-    return None if source.colour[..., 0].size <= SMALL_PICTURE else 1
+    return None if area(source.colour) <= SMALL_PICTURE else 1
 
 
 def _track(number: int, records: np.ndarray, grids: Sequence[Grid]) -> Track:

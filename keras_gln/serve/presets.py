@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from keras_gln.media.pixels import from_levels, resize_channels, to_8_bits
+from keras_gln.media.pixels import area, from_levels, resize_channels, to_8_bits
 from keras_gln.media.png import save_png
 from keras_gln.pipeline.enhance import BATCH_PIXELS, enlarge_together
 from keras_gln.runtime.engine import Engine
@@ -75,5 +75,5 @@ def _enlarged(engine: Engine, pictures: Sequence[np.ndarray]) -> Iterator[np.nda
         results = map(to_8_bits, enlarge_together(jobs, keep_tone=False))  # as in an export
         return [each if each.shape[-1] == 3 else each.repeat(3, -1) for each in results]
 
-    batches = in_groups(pictures, lambda picture: picture[..., 0].size, BATCH_PIXELS)
+    batches = in_groups(pictures, area, BATCH_PIXELS)
     return chain.from_iterable(in_parallel(enlarge, batches))
